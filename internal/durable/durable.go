@@ -1,0 +1,129 @@
+// Package durable makes changes to local files that survive a power loss.
+// Every such change goes through [FS], so that a test can record their order.
+package durable
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// File is a new file that is open for writing.
+type File interface {
+	io.WriteCloser
+	// StartSync asks the disk to begin on what has been written, so that a
+	// later Sync has less to wait for. It promises nothing.
+	StartSync()
+	// Sync returns once the content and the times are on the disk.
+	Sync() error
+}
+
+// FS is the part of a file system whose order of operations matters.
+type FS interface {
+	// Create makes a file that must not exist yet.
+	Create(name string) (File, error)
+	// Mkdir makes one directory.
+	Mkdir(name string) error
+	// Rename moves a file, and fails with fs.ErrExist if the new name is taken.
+	Rename(from, to string) error
+	// Replace moves a file over whatever has the new name.
+	Replace(from, to string) error
+	// Remove deletes a file.
+	Remove(name string) error
+	// Sync returns once a file's content, or a directory's entries, are on the disk.
+	Sync(name string) error
+}
+
+// OS is the real file system.
+type OS struct{}
+
+type osFile struct{ *os.File }
+
+// Create implements [FS].
+func (OS) Create(name string) (File, error) {
+	f, err := open(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL)
+	if err != nil {
+		return nil, err
+	}
+	return osFile{f}, nil
+}
+
+// Mkdir implements [FS].
+func (OS) Mkdir(name string) error { return os.Mkdir(name, 0o777) }
+
+// Rename implements [FS]. Where the file system has no such rename, as on
+// NFS, it looks first and then renames. Linking and then unlinking would be
+// wrong: a crash between the two leaves the file under both names.
+func (OS) Rename(from, to string) error {
+	err := renameExclusive(from, to)
+	if errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
+		err = lookThenRename(from, to)
+	}
+	if err != nil {
+		return &os.LinkError{Op: "rename", Old: from, New: to, Err: err}
+	}
+	return nil
+}
+
+func lookThenRename(from, to string) error {
+	switch _, err := os.Lstat(to); {
+	case err == nil:
+		return syscall.EEXIST
+	case !errors.Is(err, fs.ErrNotExist):
+		return err
+	}
+	return syscall.Rename(from, to)
+}
+
+// Replace implements [FS].
+func (OS) Replace(from, to string) error { return os.Rename(from, to) }
+
+// Remove implements [FS].
+func (OS) Remove(name string) error { return os.Remove(name) }
+
+// Sync implements [FS].
+func (OS) Sync(name string) error {
+	f, err := open(name, os.O_RDONLY)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
+}
+
+// open is os.OpenFile without the five system calls that offer a regular file
+// to the network poller.
+func open(name string, flags int) (*os.File, error) {
+	for {
+		fd, err := syscall.Open(name, flags|syscall.O_CLOEXEC, 0o666)
+		if err == nil {
+			return os.NewFile(uintptr(fd), name), nil
+		}
+		if !errors.Is(err, syscall.EINTR) {
+			return nil, &fs.PathError{Op: "open", Path: name, Err: err}
+		}
+	}
+}
+
+// MkdirAll makes dir and its missing parents, and syncs each new entry.
+func MkdirAll(fsys FS, dir string) error {
+	info, err := os.Stat(dir)
+	switch {
+	case err == nil && info.IsDir():
+		return nil
+	case err == nil:
+		return &fs.PathError{Op: "mkdir", Path: dir, Err: syscall.ENOTDIR}
+	case !errors.Is(err, fs.ErrNotExist):
+		return err
+	}
+	parent := filepath.Dir(filepath.Clean(dir))
+	if err := MkdirAll(fsys, parent); err != nil {
+		return err
+	}
+	if err := fsys.Mkdir(dir); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return fsys.Sync(parent)
+}

@@ -1,0 +1,110 @@
+// Package names holds the rules for file names that every part of ftpclaim
+// shares: how a name is shown, and how it is numbered when it is taken.
+package names
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// StateDir is the directory, inside a destination or a hand-off directory,
+// that holds ftpclaim's own files.
+const StateDir = ".ftpclaim"
+
+// MaxLen is the longest file name, in bytes, that common file systems take.
+const MaxLen = 255
+
+// Show returns s as text that is safe on a terminal, in a log and in JSON.
+// Control codes, direction overrides and bytes that are not UTF-8 become \xNN,
+// and so does a backslash that could be mistaken for such an escape.
+func Show(s string) string {
+	var out strings.Builder
+	for i := 0; i < len(s); {
+		r, n := utf8.DecodeRuneInString(s[i:])
+		_, looksEscaped := escapeAt(s[i:])
+		if looksEscaped || r == utf8.RuneError && n == 1 || unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control) {
+			for _, b := range []byte(s[i : i+n]) {
+				fmt.Fprintf(&out, `\x%02x`, b)
+			}
+		} else {
+			out.WriteString(s[i : i+n])
+		}
+		i += n
+	}
+	return out.String()
+}
+
+// Parse is the inverse of [Show], so that a printed name can be typed back.
+func Parse(s string) string {
+	var out strings.Builder
+	for len(s) > 0 {
+		b, escaped := escapeAt(s)
+		if escaped {
+			s = s[len(`\x00`):]
+		} else {
+			b, s = s[0], s[1:]
+		}
+		out.WriteByte(b)
+	}
+	return out.String()
+}
+
+func escapeAt(s string) (byte, bool) {
+	if len(s) < len(`\x00`) || !strings.HasPrefix(s, `\x`) {
+		return 0, false
+	}
+	b, err := strconv.ParseUint(s[2:4], 16, 8)
+	return byte(b), err == nil
+}
+
+// Numbered returns the name for the nth file that wants the base name given:
+// a.csv, a~2.csv, a~3.csv. The extension stays last, so globs still match.
+func Numbered(base string, n int) string {
+	if n <= 1 {
+		return base
+	}
+	return Tagged(base, "~"+strconv.Itoa(n))
+}
+
+// Tagged puts tag before the extension of base, and shortens the stem if the
+// result would be longer than [MaxLen].
+func Tagged(base, tag string) string {
+	stem, ext := Split(base)
+	return Clip(stem, MaxLen-len(tag)-len(ext)) + tag + ext
+}
+
+// Split cuts base before its extension. A compression suffix counts together
+// with the extension before it, as in .tar.gz. An ending that does not start
+// with a letter, such as a date, is no extension.
+func Split(base string) (stem, ext string) {
+	ext = extension(base)
+	if slices.Contains([]string{".gz", ".bz2", ".xz", ".zst", ".lz4", ".Z"}, ext) {
+		ext = extension(strings.TrimSuffix(base, ext)) + ext
+	}
+	return strings.TrimSuffix(base, ext), ext
+}
+
+func extension(base string) string {
+	const longest = 16
+	ext := path.Ext(base)
+	if ext == base || len(ext) < 2 || len(ext) > longest || !unicode.IsLetter(rune(ext[1])) {
+		return ""
+	}
+	return ext
+}
+
+// Clip shortens s to at most limit bytes without cutting a character in two.
+func Clip(s string, limit int) string {
+	if len(s) <= limit {
+		return s
+	}
+	for back := 1; back < utf8.UTFMax && limit > 0 && !utf8.RuneStart(s[limit]); back++ {
+		limit--
+	}
+	return s[:limit]
+}
