@@ -1,0 +1,218 @@
+package zklock
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	// stepTimeout bounds each step of reaching one server.
+	stepTimeout = 5 * time.Second
+	// The library pauses for a second between rounds of the servers. The first
+	// rounds after a break come sooner, so that a short session survives it.
+	quickRounds = 5
+	quickPause  = 100 * time.Millisecond
+)
+
+type lookupFunc func(ctx context.Context, host string) ([]string, error)
+
+// A dialer chooses servers and connects to them for the library, whose
+// HostProvider it is. It refuses once the session has ended, since the library
+// would silently open another session and run queued calls on it.
+type dialer struct {
+	ctx     context.Context // the session's
+	end     context.CancelCauseFunc
+	servers []string
+	tls     *tls.Config
+	lookup  lookupFunc
+	contact *contact
+
+	tries int // since the last success; only the library's loop uses it
+	next  int
+
+	mu       sync.Mutex
+	current  *link
+	failures map[string]error // the last one of each server, since the last success
+	joined   bool             // a server has granted the session
+}
+
+// Init implements zk.HostProvider. The dialer already has the servers.
+func (d *dialer) Init([]string) error {
+	d.next = rand.IntN(len(d.servers)) //nolint:gosec // spreads load; no secret
+	return nil
+}
+
+// Len implements zk.HostProvider.
+func (d *dialer) Len() int { return len(d.servers) }
+
+// Next implements zk.HostProvider. The library notices that it was closed only
+// during a pause.
+func (d *dialer) Next() (server string, pause bool) {
+	if d.tries > 0 && d.tries%len(d.servers) == 0 {
+		if pause = d.tries/len(d.servers) > quickRounds; !pause {
+			select {
+			case <-time.After(quickPause):
+			case <-d.ctx.Done():
+			}
+		}
+	}
+	d.tries++
+	d.next = (d.next + 1) % len(d.servers)
+	return d.servers[d.next], pause || d.ctx.Err() != nil
+}
+
+// Connected implements zk.HostProvider.
+func (d *dialer) Connected() {
+	d.tries = 0
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.joined = true
+	clear(d.failures)
+}
+
+// dial is the library's zk.Dialer.
+func (d *dialer) dial(_, server string, _ time.Duration) (net.Conn, error) {
+	if d.ctx.Err() != nil {
+		return nil, context.Cause(d.ctx)
+	}
+	limit := d.patience()
+	raw, err := d.reach(server, limit)
+	if err != nil {
+		d.failed(server, err)
+		return nil, err
+	}
+	stream, err := d.secure(raw, server, limit)
+	if err != nil {
+		_ = raw.Close()
+		d.failed(server, err)
+		return nil, err
+	}
+	l := newLink(raw, stream, d.contact, limit, func(err error) { d.failed(server, err) })
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.ctx.Err() != nil {
+		_ = l.Close()
+		return nil, context.Cause(d.ctx)
+	}
+	d.current = l
+	return l, nil
+}
+
+// patience is how long one step may take. While a session is running out, one
+// silent server must not use up the time that the others need.
+func (d *dialer) patience() time.Duration {
+	granted := d.contact.timeout()
+	if granted == 0 {
+		return stepTimeout
+	}
+	return min(stepTimeout, max(time.Second, granted/time.Duration(2*len(d.servers))))
+}
+
+// reach looks the host up afresh and tries its addresses in random order, since
+// one name may stand for a whole ensemble.
+func (d *dialer) reach(server string, limit time.Duration) (net.Conn, error) {
+	host, port, _ := net.SplitHostPort(server)
+	ctx, cancel := context.WithTimeout(d.ctx, stepTimeout)
+	defer cancel()
+	addrs, err := d.lookup(ctx, host)
+	if err != nil {
+		return nil, fmt.Errorf("%w; check the host name", err)
+	}
+	tcp := net.Dialer{Timeout: limit}
+	for _, i := range rand.Perm(len(addrs)) { //nolint:gosec // spreads load; no secret
+		var conn net.Conn
+		if conn, err = tcp.DialContext(d.ctx, "tcp", net.JoinHostPort(addrs[i], port)); err == nil {
+			return conn, nil
+		}
+	}
+	return nil, fmt.Errorf("%w; check the address, and that ZooKeeper is running", err)
+}
+
+func (d *dialer) secure(raw net.Conn, server string, limit time.Duration) (net.Conn, error) {
+	if d.tls == nil {
+		return raw, nil
+	}
+	config := d.tls.Clone()
+	if config.ServerName == "" {
+		config.ServerName, _, _ = net.SplitHostPort(server)
+	}
+	ctx, cancel := context.WithTimeout(d.ctx, limit)
+	defer cancel()
+	conn := tls.Client(raw, config)
+	err := conn.HandshakeContext(ctx)
+	if err == nil {
+		return conn, nil
+	}
+	if header, ok := errors.AsType[tls.RecordHeaderError](err); ok {
+		return nil, notZooKeeper(header.RecordHeader[:])
+	}
+	if untrusted(err) {
+		return nil, fmt.Errorf("%w; give the CA that signed ZooKeeper's certificate, and a host name that it covers", err)
+	}
+	return nil, fmt.Errorf("TLS handshake: %w; check that this is ZooKeeper's secureClientPort", err)
+}
+
+func untrusted(err error) bool {
+	_, ok := errors.AsType[*tls.CertificateVerificationError](err)
+	return ok
+}
+
+// failed notes why a server could not be used. It gives up on a first
+// connection if waiting cannot help with any of the servers.
+func (d *dialer) failed(server string, err error) {
+	if d.ctx.Err() != nil {
+		return
+	}
+	d.mu.Lock()
+	d.failures[server] = err
+	mayHeal := d.joined || slices.ContainsFunc(d.servers, func(s string) bool {
+		return !errors.Is(d.failures[s], ErrNotZooKeeper) && !untrusted(d.failures[s])
+	})
+	d.mu.Unlock()
+	switch {
+	case mayHeal:
+	case untrusted(err):
+		d.end(fmt.Errorf("%w: %s: %w", ErrUnavailable, server, err))
+	default:
+		d.end(fmt.Errorf("%s: %w", server, err))
+	}
+}
+
+// trouble says what is known to be wrong with each server.
+func (d *dialer) trouble() string {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	var reasons []string
+	servers := map[string][]string{}
+	for _, server := range d.servers {
+		reason := "no answer; check the address and the network, and that it is a ZooKeeper server"
+		if err := d.failures[server]; err != nil {
+			reason = err.Error()
+		}
+		if servers[reason] == nil {
+			reasons = append(reasons, reason)
+		}
+		servers[reason] = append(servers[reason], server)
+	}
+	for i, reason := range reasons {
+		reasons[i] = strings.Join(servers[reason], ", ") + ": " + reason
+	}
+	return strings.Join(reasons, " | ")
+}
+
+// hangUp closes the current connection, if there is one.
+func (d *dialer) hangUp() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.current != nil {
+		_ = d.current.Close()
+	}
+}

@@ -1,0 +1,141 @@
+package zklock
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/go-zookeeper/zk"
+)
+
+const (
+	// pipelineDepth is the most requests that one call has in flight.
+	pipelineDepth = 128
+	// maxTries bounds each loop that starts again after a broken connection or
+	// another client's change.
+	maxTries = 20
+)
+
+// errAbandoned means that a call's context or the session ended while the
+// library had the request.
+var errAbandoned = errors.New("abandoned")
+
+// attempt makes one call of the library, which takes no context.
+func attempt[T any](ctx context.Context, s *Session, call func() (T, error)) (T, error) {
+	type reply struct {
+		value T
+		err   error
+	}
+	replied := make(chan reply, 1)
+	go func() {
+		value, err := call()
+		replied <- reply{value, err}
+	}()
+	select {
+	case r := <-replied:
+		return r.value, r.err
+	case <-ctx.Done():
+	case <-s.ctx.Done():
+	}
+	var none T
+	return none, errAbandoned
+}
+
+// repeat makes a call that is safe to repeat, until it gets an answer.
+func repeat[T any](ctx context.Context, s *Session, call func() (T, error)) (T, error) {
+	var none T
+	for range maxTries {
+		if err := s.await(ctx); err != nil {
+			return none, err
+		}
+		value, err := attempt(ctx, s, call)
+		if !isAny(err, errAbandoned, zk.ErrConnectionClosed, zk.ErrNoServer, zk.ErrClosing) {
+			return value, s.explain(err)
+		}
+	}
+	return none, fmt.Errorf("%w: the connection broke %d times during one request; see the server's log", ErrUnavailable, maxTries)
+}
+
+// read is repeat for a read. After a write with no reply it first makes the
+// server catch up with the leader, so that the read shows what became of it.
+func read[T any](ctx context.Context, s *Session, call func() (T, error)) (T, error) {
+	if doubts := s.doubts.Load(); doubts != s.resolved.Load() {
+		if _, err := repeat(ctx, s, func() (string, error) { return s.conn.Sync("/") }); err != nil {
+			var none T
+			return none, err
+		}
+		s.resolved.Store(doubts)
+	}
+	return repeat(ctx, s, call)
+}
+
+// A listing is the answer to a request for a znode's children.
+type listing struct {
+	children []string
+	err      error
+}
+
+func (s *Session) list(ctx context.Context, path string) listing {
+	children, err := read(ctx, s, func() ([]string, error) {
+		children, _, err := s.conn.Children(path)
+		return children, err
+	})
+	return listing{children, err}
+}
+
+// A content is the answer to a request for a znode's data.
+type content struct {
+	data []byte
+	stat *zk.Stat
+	err  error
+}
+
+func (s *Session) get(ctx context.Context, path string) content {
+	c, err := read(ctx, s, func() (content, error) {
+		data, stat, err := s.conn.Get(path)
+		return content{data: data, stat: stat}, err
+	})
+	c.err = err
+	return c
+}
+
+func (s *Session) listAll(ctx context.Context, paths []string) []listing {
+	listings := make([]listing, len(paths))
+	inParallel(len(paths), pipelineDepth, func(i int) { listings[i] = s.list(ctx, paths[i]) })
+	return listings
+}
+
+func (s *Session) getAll(ctx context.Context, paths []string) []content {
+	contents := make([]content, len(paths))
+	inParallel(len(paths), pipelineDepth, func(i int) { contents[i] = s.get(ctx, paths[i]) })
+	return contents
+}
+
+// inParallel calls do for each index below n, at most limit at a time.
+func inParallel(n, limit int, do func(i int)) {
+	if n == 1 {
+		do(0)
+		return
+	}
+	var next atomic.Int64
+	var workers sync.WaitGroup
+	for range min(n, limit) {
+		workers.Go(func() {
+			for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
+				do(i)
+			}
+		})
+	}
+	workers.Wait()
+}
+
+// each returns what pick gives for every item.
+func each[T, U any](items []T, pick func(T) U) []U {
+	picked := make([]U, len(items))
+	for i, item := range items {
+		picked[i] = pick(item)
+	}
+	return picked
+}
