@@ -1,0 +1,46 @@
+package handoff
+
+import (
+	"io"
+	"os"
+
+	"github.com/ftpclaim/ftpclaim/internal/child"
+	"github.com/ftpclaim/ftpclaim/internal/filelock"
+)
+
+// ErrCannotRun means that a command never started. One that started and failed
+// gives an *exec.ExitError.
+var ErrCannotRun = child.ErrCannotRun
+
+// Command is a program to run, with no shell. In its arguments {} stands for the
+// absolute path of the file at hand, which is also in $HANDOFF_FILE.
+//
+// When the context ends, the command's process group gets SIGTERM, and two
+// seconds later SIGKILL.
+type Command struct {
+	Args []string
+	// Stdin is not used by [Process], which supplies the file. With several
+	// jobs, Stdout and Stderr must be safe for concurrent use.
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	// Signals, if not nil, are passed on to the command. [Process] passes none.
+	Signals <-chan os.Signal
+}
+
+func fileBlank(path string) child.Blank {
+	return child.Blank{Text: "{}", Variable: "HANDOFF_FILE", Value: path}
+}
+
+func (c Command) spec(lock *filelock.Lock, blanks ...child.Blank) child.Spec {
+	args, env := child.Fill(c.Args, blanks...)
+	return child.Spec{
+		Args: args, Env: env, Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr,
+		Locks: []*filelock.Lock{lock}, Signals: c.Signals,
+	}
+}
+
+// createStdout makes the file that a command's standard output goes to. The
+// command writes straight to it, and so meets a full disk itself.
+func createStdout(path string) (*os.File, error) {
+	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+}

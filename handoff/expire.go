@@ -1,0 +1,77 @@
+package handoff
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/ftpclaim/ftpclaim/internal/failpoint"
+)
+
+// ExpireOptions adjust [Expire].
+type ExpireOptions struct {
+	// Include limits expiry to the files that it matches, and extends it to
+	// those among them that are outputs: ready files that nothing consumes.
+	Include []string
+	DryRun  bool
+}
+
+var (
+	errNoTime   = errors.New("its name has no valid time")
+	errUnwanted = errors.New("it waits to be processed, as others of its series were")
+)
+
+// Expire deletes the .done files under dir whose logical time had wholly passed
+// at the cutoff. Names are read in the cutoff's time zone. A file that is failed
+// or unfinished, or has no valid time, is never deleted.
+func Expire(ctx context.Context, dir string, cutoff time.Time, opts ExpireOptions) (Changes, error) {
+	t, err := openTree(dir, opts.Include)
+	if err != nil {
+		return Changes{}, err
+	}
+	whole := *t
+	whole.include = nil
+	l, err := whole.list(nil, Ready, Processing, Done, Failed)
+	if err != nil {
+		return Changes{}, err
+	}
+	consumed := map[string]bool{}
+	for _, f := range l.files {
+		if f.state != Ready {
+			consumed[f.series()] = true
+		}
+	}
+	c := changer{Changes: Changes{Problems: l.problems}}
+	for _, f := range l.files {
+		candidate := f.state == Done || f.state == Ready && len(opts.Include) > 0
+		switch {
+		case !candidate || !t.includes(f) || ctx.Err() != nil:
+		case f.time.Latest.IsZero():
+			c.Kept = append(c.Kept, Problem{f.path(), errNoTime})
+		case f.time.Latest.End(cutoff.Location()).After(cutoff):
+		case f.state == Ready && consumed[f.series()]:
+			c.Kept = append(c.Kept, Problem{f.path(), errUnwanted})
+		case opts.DryRun:
+			c.Files = append(c.Files, Change{Path: f.path()})
+		default:
+			c.note(f, "", t.remove(f))
+			failpoint.Hit("expire-removed")
+		}
+	}
+	return c.Changes, cmp.Or(c.sync(t), context.Cause(ctx))
+}
+
+// remove deletes a file, and before that its receipt, which nothing could find afterwards.
+func (t *tree) remove(f file) error {
+	info, err := os.Lstat(t.abs(f.path()))
+	if err != nil {
+		return err
+	}
+	if err := t.fsys.Remove(t.receiptPath(f, info)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return t.fsys.Remove(t.abs(f.path()))
+}

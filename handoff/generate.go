@@ -1,0 +1,73 @@
+package handoff
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/ftpclaim/ftpclaim/internal/child"
+	"github.com/ftpclaim/ftpclaim/internal/draft"
+	"github.com/ftpclaim/ftpclaim/internal/failpoint"
+	"github.com/ftpclaim/ftpclaim/internal/names"
+)
+
+// Generate makes the file at path from cmd's standard output or, if an argument
+// has {}, lets cmd write it. The file is called path.generating until cmd has
+// succeeded and the content is on the disk. It then replaces any earlier file;
+// after a failure nothing has changed. Missing directories are created.
+//
+// Generate fails with [ErrLocked] while someone else generates the same file.
+func Generate(ctx context.Context, path string, cmd Command) (err error) {
+	if err := child.Check(cmd.Args); err != nil {
+		return err
+	}
+	if err := checkOutputName(path); err != nil {
+		return err
+	}
+	if path, err = filepath.Abs(path); err != nil {
+		return err
+	}
+	d, err := draft.Begin(disk, path, Generating.suffix())
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, d.Close()) }()
+
+	blank := fileBlank(d.Path)
+	spec := cmd.spec(d.Lock, blank)
+	if !blank.In(cmd.Args) {
+		stdout, err := createStdout(d.Path)
+		if err != nil {
+			return err
+		}
+		defer stdout.Close()
+		spec.Stdout = stdout
+	}
+	process, err := child.Start(spec)
+	if err != nil {
+		return err
+	}
+	failpoint.Hit("generate-started")
+	if err := process.Wait(ctx); err != nil {
+		return err
+	}
+	if err := d.Seal(); err != nil {
+		return err
+	}
+	return d.Replace(path)
+}
+
+func checkOutputName(path string) error {
+	if info, err := os.Stat(path); path == "" || strings.HasSuffix(path, "/") || err == nil && info.IsDir() {
+		return invalidf("%q is a directory; name the file to write", names.Show(path))
+	}
+	if _, state := SplitState(path); state != Ready {
+		return invalidf("%s ends in %s, so it would never be ready; leave that out", names.Show(path), state.suffix())
+	}
+	if n := len(filepath.Base(path)); n > names.MaxLen {
+		return invalidf("%s has a name of %d bytes; the most is %d", names.Show(path), n, names.MaxLen)
+	}
+	return nil
+}

@@ -1,0 +1,243 @@
+package handoff
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/ftpclaim/ftpclaim/internal/child"
+)
+
+// ProcessOptions adjust [Process]. The zero value works on one file at a time
+// until the context ends.
+type ProcessOptions struct {
+	Include []string
+	// Jobs is how many commands run at once; 0 means 1.
+	Jobs int
+	// Timeout, if not 0, stops a command that runs longer. Its file has failed.
+	Timeout time.Duration
+	// Interval is the time between looks at the directory, for changes that the
+	// system does not announce; 0 means 5 seconds.
+	Interval time.Duration
+	// Once returns as soon as no file can be started.
+	Once bool
+	// KeepGoing lets a series continue past a failed or abandoned file.
+	KeepGoing bool
+	// Ordered keeps the files of a series from running side by side.
+	Ordered bool
+	// Recover runs files again whose processor died.
+	Recover bool
+	// Output, if set, names the file that a command's standard output becomes,
+	// or that it writes as {output}. It takes strftime fields for the input's
+	// time, {time} for that time as written, {name} and {stem} for the input's
+	// name with and without its extension, and {dir} and {} for its directory
+	// and path in the tree. An input that runs again replaces its own output;
+	// any other file of that name stays, and the new one is numbered.
+	Output string
+	// Drain, once closed, makes Process return when its running commands have.
+	Drain <-chan struct{}
+	// Report, if not nil, is called with each event, from one goroutine.
+	Report func(Event)
+}
+
+// EventKind says what an [Event] is about.
+type EventKind string
+
+// The kinds of events. Those from EventBlocked on describe a condition, and are
+// reported once for as long as it lasts.
+const (
+	EventStarted EventKind = "started"
+	EventDone    EventKind = "done"
+	EventFailed  EventKind = "failed"
+	EventBlocked EventKind = "blocked" // an earlier failure that nobody has dealt with
+	EventDead    EventKind = "dead"    // a .processing file whose processor died
+	EventRefused EventKind = "refused" // a file or directory that cannot be worked on
+	EventForeign EventKind = "foreign" // a .processing file of another program
+	EventWaiting EventKind = "waiting" // a ready file whose turn has not come
+)
+
+// Event is something that happened to a file.
+type Event struct {
+	Kind   EventKind
+	Path   string // the file's present path, relative to the directory
+	Output string // what was published, for EventDone
+	Err    error  // why, for all but EventStarted and EventDone
+}
+
+// Summary counts what [Process] did and what it left.
+type Summary struct {
+	Done, Failed int
+	// Stuck counts the blocked, dead and refused files at the last look.
+	Stuck int
+}
+
+// Process renames each ready file under dir to .processing, runs cmd on it, and
+// renames it to .done or .failed. The command also gets the file as its standard
+// input. Any number of processors may share a directory. A file's failure is
+// reported and counted; the error is for what stops all work.
+//
+// Files start oldest first. A failed file holds back the later files of its
+// series until it is renamed or removed. If ctx ends, running commands are
+// stopped and their files have failed.
+func Process(ctx context.Context, dir string, cmd Command, opts ProcessOptions) (Summary, error) {
+	if opts.Jobs < 0 || opts.Timeout < 0 || opts.Interval < 0 {
+		return Summary{}, invalidf("the number of jobs, the timeout and the interval cannot be negative")
+	}
+	opts.Jobs, opts.Interval = cmp.Or(opts.Jobs, 1), cmp.Or(opts.Interval, 5*time.Second)
+	t, err := openTree(dir, opts.Include)
+	if err != nil {
+		return Summary{}, err
+	}
+	p := &processor{tree: t, cmd: cmd, opts: opts, changed: true, results: make(chan result)}
+	if err := p.checkOutput(); err != nil {
+		return Summary{}, err
+	}
+	// A command that is the file itself can only be checked file by file.
+	if len(cmd.Args) == 0 || !fileBlank("").In(cmd.Args[:1]) {
+		if err := child.Check(cmd.Args); err != nil {
+			return Summary{}, err
+		}
+	}
+	if !opts.Once {
+		p.watcher = newWatcher()
+		defer p.watcher.close()
+	}
+	err = p.run(ctx)
+	return p.summary, err
+}
+
+// processor belongs to the goroutine of [Process]; jobs reach it through results.
+type processor struct {
+	*tree
+	cmd     Command
+	opts    ProcessOptions
+	watcher *watcher
+	results chan result
+	running int
+	summary Summary
+
+	queue    queue
+	changed  bool      // the tree may differ from the queue
+	nextLook time.Time // before this, work from the queue even so
+	// told holds the conditions reported since the last look, toldBefore those
+	// of the look before.
+	told, toldBefore map[condition]bool
+}
+
+// retryPause is how often a series that waits for someone else is tried again.
+const retryPause = 200 * time.Millisecond
+
+func (p *processor) run(ctx context.Context) error {
+	poll := time.NewTicker(p.opts.Interval)
+	defer poll.Stop()
+	var err error
+	for err == nil && !p.stopping(ctx) {
+		if p.running < p.opts.Jobs {
+			started := false
+			err = p.guarded(ctx, func() (err error) { started, err = p.step(ctx); return err })
+			if started || err != nil {
+				continue
+			}
+		}
+		if p.opts.Once && p.running == 0 {
+			if !p.changed {
+				p.reportWaiting()
+				break
+			}
+			p.nextLook = time.Time{}
+			continue
+		}
+		var retry <-chan time.Time
+		if p.running < p.opts.Jobs && len(p.queue) > 0 {
+			retry = time.After(retryPause)
+		}
+		select {
+		case r := <-p.results:
+			err = p.finish(ctx, r)
+		case <-p.watcher.changes():
+			p.changed = true
+		case <-poll.C:
+			p.changed = true
+		case <-retry:
+		case <-p.opts.Drain:
+		case <-ctx.Done():
+		}
+	}
+	for p.running > 0 {
+		err = errors.Join(err, p.finish(ctx, <-p.results))
+	}
+	return cmp.Or(err, context.Cause(ctx))
+}
+
+func (p *processor) stopping(ctx context.Context) bool {
+	select {
+	case <-p.opts.Drain:
+		return true
+	default:
+		return ctx.Err() != nil
+	}
+}
+
+// step starts the next file, if there is one. It needs the guard.
+func (p *processor) step(ctx context.Context) (started bool, err error) {
+	if p.changed && (len(p.queue) == 0 || time.Now().After(p.nextLook)) {
+		if err := p.look(); err != nil {
+			return false, err
+		}
+	}
+	for !started && err == nil && !p.stopping(ctx) {
+		s, ok := p.pick()
+		if !ok {
+			break
+		}
+		started, err = p.start(ctx, s)
+	}
+	return started, err
+}
+
+// look rebuilds the queue. However long the backlog, looking takes no more than
+// a fifth of the time.
+func (p *processor) look() error {
+	began := time.Now()
+	if err := p.sweep(); err != nil {
+		return err
+	}
+	l, err := p.list(p.watcher.add, Ready, Processing, Failed)
+	if err != nil {
+		return err
+	}
+	p.told, p.toldBefore, p.summary.Stuck = map[condition]bool{}, p.told, 0
+	for _, problem := range l.problems {
+		p.tell(Event{Kind: EventRefused, Path: problem.Path, Err: problem.Err})
+	}
+	p.enqueue(l.files)
+	p.changed, p.nextLook = false, time.Now().Add(4*time.Since(began))
+	return nil
+}
+
+type condition struct {
+	kind EventKind
+	path string
+}
+
+// tell reports a condition unless it is known.
+func (p *processor) tell(e Event) {
+	c := condition{e.Kind, e.Path}
+	if p.told[c] {
+		return
+	}
+	p.told[c] = true
+	if e.Kind != EventForeign && e.Kind != EventWaiting {
+		p.summary.Stuck++
+	}
+	if !p.toldBefore[c] {
+		p.report(e)
+	}
+}
+
+func (p *processor) report(e Event) {
+	if p.opts.Report != nil {
+		p.opts.Report(e)
+	}
+}

@@ -1,0 +1,139 @@
+package handoff
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/ftpclaim/ftpclaim/internal/filelock"
+	"github.com/ftpclaim/ftpclaim/internal/names"
+)
+
+// series is the unfinished part of a series. It may be out of date, so what
+// matters to a decision is checked on the disk.
+type series struct {
+	waiting []file // in order: ready, or to be recovered
+	taken   []file // by anyone: may be running, dead or failed
+	delay   error  // why the first waiting file did not start when last tried
+}
+
+// queue holds the series that have waiting files, in the order of their first.
+type queue []*series
+
+func (q *queue) insert(s *series) {
+	if len(s.waiting) == 0 {
+		return
+	}
+	i, _ := slices.BinarySearchFunc(*q, s, func(a, b *series) int { return a.waiting[0].compare(b.waiting[0]) })
+	*q = slices.Insert(*q, i, s)
+}
+
+func (q *queue) remove(i int) {
+	copy((*q)[1:], (*q)[:i]) // i is small, and the rest may be long
+	*q = (*q)[1:]
+}
+
+// advance notes that the first waiting file has been taken.
+func (s *series) advance() {
+	s.taken, s.waiting = append(s.taken, s.waiting[0]), s.waiting[1:]
+}
+
+// enqueue replaces the queue with files, which are in order, and reports those
+// that need someone's attention.
+func (p *processor) enqueue(files []file) {
+	p.queue = nil
+	all := map[string]*series{}
+	for _, f := range files {
+		s := all[f.series()]
+		if s == nil {
+			s = &series{}
+			all[f.series()] = s
+		}
+		if !p.triage(f) {
+			s.taken = append(s.taken, f)
+		} else if s.waiting = append(s.waiting, f); len(s.waiting) == 1 {
+			p.queue = append(p.queue, s)
+		}
+	}
+}
+
+var errBlocked = errors.New("later files of its series wait until it is replayed or removed, or --keep-going is given")
+
+// triage reports whether f is to be run.
+func (p *processor) triage(f file) bool {
+	if f.state == Failed && !p.opts.KeepGoing {
+		p.tell(Event{Kind: EventBlocked, Path: f.path(), Err: errBlocked})
+	}
+	if f.state != Processing {
+		return f.state == Ready
+	}
+	switch owner := p.owner(f); {
+	case owner.State == filelock.Stale && p.opts.Recover:
+		return true
+	case owner.State == filelock.Stale:
+		p.tell(Event{Kind: EventDead, Path: f.path(), Err: errDead(owner)})
+	case owner.State != filelock.Held:
+		p.tell(Event{Kind: EventForeign, Path: f.path(), Err: errForeign})
+	}
+	return false
+}
+
+// pick takes from the queue the first series whose first waiting file may start.
+// A series that is delayed stays in the queue; one that is stopped leaves it.
+func (p *processor) pick() (*series, bool) {
+	for i := 0; i < len(p.queue); {
+		s := p.queue[i]
+		if !p.stillWaits(s.waiting[0]) {
+			p.queue.remove(i)
+			s.advance()
+			p.queue.insert(s)
+			continue
+		}
+		stopped := p.review(s)
+		if !stopped && s.delay != nil {
+			i++
+			continue
+		}
+		p.queue.remove(i)
+		if !stopped {
+			return s, true
+		}
+	}
+	return nil, false
+}
+
+func (p *processor) stillWaits(f file) bool {
+	return p.has(f.path()) && (f.state == Ready || p.owner(f).State == filelock.Stale)
+}
+
+// review reports whether a failure or a death stops the first waiting file of s,
+// and sets s.delay if something that will pass is in its way.
+func (p *processor) review(s *series) (stopped bool) {
+	next := s.waiting[0]
+	s.delay = nil
+	s.taken = slices.DeleteFunc(s.taken, func(f file) (finished bool) {
+		holdsBack := !p.opts.KeepGoing && f.time.First.Compare(next.time.First) <= 0
+		// In the order in which a script renames it, so that it cannot slip through.
+		processing, failed := p.has(f.as(Processing)), !p.opts.KeepGoing && p.has(f.as(Failed))
+		stopped = stopped || failed && holdsBack
+		switch {
+		case !processing:
+		case f.name == next.name && next.state == Processing: // next itself
+		case p.owner(f).State == filelock.Stale:
+			stopped = stopped || holdsBack || f.name == next.name
+		case p.opts.Ordered || f.name == next.name:
+			s.delay = fmt.Errorf("%s goes first", names.Show(f.as(Processing)))
+		}
+		return !processing && !failed
+	})
+	if writing, _ := filelock.OpenForWriting(p.abs(next.path())); writing && next.state == Ready {
+		s.delay = errors.New("it is still open for writing; a producer should write it as .copying and then rename it")
+	}
+	return stopped
+}
+
+func (p *processor) reportWaiting() {
+	for _, s := range p.queue {
+		p.tell(Event{Kind: EventWaiting, Path: s.waiting[0].path(), Err: s.delay})
+	}
+}

@@ -1,0 +1,146 @@
+package handoff
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/ftpclaim/ftpclaim/internal/failpoint"
+	"github.com/ftpclaim/ftpclaim/internal/logicaltime"
+)
+
+// ReplayOptions choose the files for [Replay]. The zero value chooses all.
+type ReplayOptions struct {
+	Include []string
+	// From and To are times as a name would have them. Both belong to the range,
+	// so a To of 2004-03-30 takes in that day's last hour. If either is set,
+	// files with no time are left alone.
+	From, To string
+	// State, if set, is the only one to replay: Done or Failed.
+	State  State
+	DryRun bool
+}
+
+// Changes is what [Replay] or [Expire] did, or with DryRun would do.
+type Changes struct {
+	Files []Change
+	// Kept has the files that were spared for a reason worth telling.
+	Kept []Problem
+	// Problems has what could not be listed or changed.
+	Problems []Problem
+}
+
+// Change is one file's rename or, if To is empty, its removal.
+type Change struct{ Path, To string }
+
+// Replay makes .done and .failed files under dir ready again, oldest first. It
+// overwrites nothing: a file whose name is taken is numbered.
+func Replay(ctx context.Context, dir string, opts ReplayOptions) (Changes, error) {
+	states := []State{Done, Failed}
+	if opts.State != "" {
+		if !slices.Contains(states, opts.State) {
+			return Changes{}, invalidf("only done and failed files can be replayed, not %q ones", opts.State)
+		}
+		states = []State{opts.State}
+	}
+	inRange, err := parseRange(opts.From, opts.To)
+	if err != nil {
+		return Changes{}, err
+	}
+	t, err := openTree(dir, opts.Include)
+	if err != nil {
+		return Changes{}, err
+	}
+	var c changer
+	replay := func() error {
+		l, err := t.list(nil, states...)
+		if err != nil {
+			return err
+		}
+		c.Problems = l.problems
+		for _, f := range l.files {
+			if !inRange(f.time.First) || ctx.Err() != nil {
+				continue
+			}
+			if opts.DryRun {
+				c.Files = append(c.Files, Change{f.path(), t.freeName(f)})
+				continue
+			}
+			to, err := t.move(f, Ready)
+			c.note(f, to, err)
+			failpoint.Hit("replay-renamed")
+		}
+		return cmp.Or(c.sync(t), context.Cause(ctx))
+	}
+	if opts.DryRun {
+		err = replay()
+	} else {
+		err = t.guarded(ctx, replay)
+	}
+	return c.Changes, err
+}
+
+// freeName predicts the path that move would give f to make it ready.
+func (t *tree) freeName(f file) string {
+	g := f
+	for g.name == f.name && t.has(g.as(Ready)) || g.name != f.name && t.usesName(g) {
+		g = f.renumbered(g.number + 1)
+	}
+	return g.as(Ready)
+}
+
+func parseRange(from, to string) (func(logicaltime.Period) bool, error) {
+	var ends [2]logicaltime.Period
+	for i, text := range []string{from, to} {
+		if text == "" {
+			continue
+		}
+		var err error
+		if ends[i], err = logicaltime.Parse(text); err != nil {
+			return nil, invalidError{err}
+		}
+	}
+	// The range and the names are read off the same clock, so any zone will do.
+	start, end := ends[0].Start(time.UTC), ends[1].End(time.UTC)
+	if from != "" && to != "" && !start.Before(end) {
+		return nil, invalidf("the range from %s to %s is backwards; swap its ends", from, to)
+	}
+	return func(p logicaltime.Period) bool {
+		if p.IsZero() {
+			return from == "" && to == ""
+		}
+		return (from == "" || !p.Start(time.UTC).Before(start)) && (to == "" || p.Start(time.UTC).Before(end))
+	}, nil
+}
+
+// changer collects changes, and syncs each directory once at the end.
+type changer struct {
+	Changes
+	dirs map[string]bool
+}
+
+func (c *changer) note(f file, to string, err error) {
+	switch {
+	case errors.Is(err, fs.ErrNotExist): // someone else has dealt with it
+	case err != nil:
+		c.Problems = append(c.Problems, Problem{f.path(), fmt.Errorf("cannot be changed: %w", cause(err))})
+	default:
+		if c.dirs == nil {
+			c.dirs = map[string]bool{}
+		}
+		c.dirs[f.dir] = true
+		c.Files = append(c.Files, Change{f.path(), to})
+	}
+}
+
+func (c *changer) sync(t *tree) (err error) {
+	for _, dir := range slices.Sorted(maps.Keys(c.dirs)) {
+		err = errors.Join(err, t.fsys.Sync(t.abs(dir)))
+	}
+	return err
+}

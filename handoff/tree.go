@@ -1,0 +1,158 @@
+package handoff
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/ftpclaim/ftpclaim/internal/durable"
+	"github.com/ftpclaim/ftpclaim/internal/failpoint"
+	"github.com/ftpclaim/ftpclaim/internal/names"
+)
+
+// disk is the seam through which tests see the order of renames and syncs.
+var disk = failpoint.FS()
+
+// Problem is something wrong with one file or directory.
+type Problem struct {
+	Path string // relative to the directory that was given
+	Err  error
+}
+
+// tree is a hand-off directory.
+type tree struct {
+	root    string // absolute, so that no path can be taken for an option
+	include []string
+	fsys    durable.FS
+}
+
+func openTree(dir string, include []string) (*tree, error) {
+	for _, glob := range include {
+		if !doublestar.ValidatePattern(glob) {
+			return nil, invalidf("%q is not a valid glob; check its brackets and braces", glob)
+		}
+	}
+	info, err := os.Stat(dir)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, invalidf("the directory %s does not exist; create it, or check the path", names.Show(dir))
+	case err != nil:
+		return nil, err
+	case !info.IsDir():
+		return nil, invalidf("%s is a file; give the directory that holds it", names.Show(dir))
+	}
+	root, err := filepath.Abs(dir)
+	return &tree{root: root, include: include, fsys: disk}, err
+}
+
+func (t *tree) abs(rel string) string { return filepath.Join(t.root, rel) }
+
+// has reports whether a regular file is at rel. When in doubt it says yes, and
+// leaves the error to whatever is tried next.
+func (t *tree) has(rel string) bool {
+	info, err := os.Lstat(t.abs(rel))
+	if err != nil {
+		return errors.Is(err, fs.ErrPermission)
+	}
+	return info.Mode().IsRegular()
+}
+
+func (t *tree) includes(f file) bool {
+	return len(t.include) == 0 || slices.ContainsFunc(t.include, func(glob string) bool {
+		dir := f.dir
+		if !strings.Contains(glob, "/") {
+			dir = ""
+		}
+		glob = strings.TrimPrefix(glob, "./")
+		return doublestar.MatchUnvalidated(glob, path.Join(dir, f.name)) || doublestar.MatchUnvalidated(glob, path.Join(dir, f.plain))
+	})
+}
+
+// listing is one look at a tree.
+type listing struct {
+	files    []file // included, and in the order of work
+	dirs     []string
+	special  []string // neither regular files nor directories
+	problems []Problem
+}
+
+// list finds the files in the given states. It calls entering, if not nil, with
+// each directory just before it reads it.
+func (t *tree) list(entering func(abs string), states ...State) (*listing, error) {
+	l := &listing{dirs: []string{"."}}
+	for i := 0; i < len(l.dirs); i++ {
+		dir := l.dirs[i]
+		if entering != nil {
+			entering(t.abs(dir))
+		}
+		entries, err := os.ReadDir(t.abs(dir))
+		switch {
+		case err != nil && i == 0:
+			return nil, err
+		case errors.Is(err, fs.ErrNotExist):
+			continue
+		case err != nil:
+			l.problems = append(l.problems, Problem{dir, fmt.Errorf("cannot be listed: %w", cause(err))})
+			continue
+		}
+		for _, entry := range entries {
+			switch name, state := SplitState(entry.Name()); {
+			case strings.HasPrefix(entry.Name(), "."):
+			case entry.IsDir():
+				l.dirs = append(l.dirs, path.Join(dir, entry.Name()))
+			case !entry.Type().IsRegular():
+				l.special = append(l.special, path.Join(dir, entry.Name()))
+			case slices.Contains(states, state):
+				if f := newFile(dir, name, state); t.includes(f) {
+					l.files = append(l.files, f)
+				}
+			}
+		}
+	}
+	slices.SortFunc(l.files, file.compare)
+	return l, nil
+}
+
+// move renames f into another state and returns its new path. If that name is
+// taken, the file gets the next number that is free.
+func (t *tree) move(f file, to State) (string, error) {
+	for g := f; ; g = f.renumbered(g.number + 1) {
+		// A number must not bring two files together when they finish.
+		if g.name != f.name && t.usesName(g) {
+			continue
+		}
+		if err := t.fsys.Rename(t.abs(f.path()), t.abs(g.as(to))); !errors.Is(err, fs.ErrExist) {
+			return g.as(to), err
+		}
+	}
+}
+
+func (t *tree) usesName(f file) bool {
+	return slices.ContainsFunc([]State{Ready, Processing, Done, Failed}, func(s State) bool {
+		_, err := os.Lstat(t.abs(f.as(s)))
+		return err == nil
+	})
+}
+
+func (f file) renumbered(n int) file {
+	f.name, f.number = names.Numbered(f.plain, n), n
+	return f
+}
+
+// cause strips the path from a system error, for a message that names the file itself.
+func cause(err error) error {
+	if e, ok := errors.AsType[*fs.PathError](err); ok {
+		return e.Err
+	}
+	if e, ok := errors.AsType[*os.LinkError](err); ok {
+		return e.Err
+	}
+	return err
+}

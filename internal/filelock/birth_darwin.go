@@ -1,0 +1,18 @@
+package filelock
+
+import (
+	"fmt"
+
+	"golang.org/x/sys/unix"
+)
+
+// birth identifies a running process by the microsecond of its start. It is
+// empty if there is no such process.
+func birth(pid int) string {
+	const zombie = 5
+	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
+	if err != nil || info.Proc.P_stat == zombie {
+		return ""
+	}
+	return fmt.Sprintf("%d.%06d", info.Proc.P_starttime.Sec, info.Proc.P_starttime.Usec)
+}

@@ -1,0 +1,170 @@
+// Package filelock provides lock files that do not go stale.
+//
+// As with procmail's lockfile, the lock is held while the file exists. A file
+// made here also carries a record and an flock, which the holder's command
+// inherits. Once nothing holds the flock and the recorded command has ended, the
+// file is stale and may be taken over. A file with any other content belongs to
+// another program, and is always respected.
+package filelock
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/ftpclaim/ftpclaim/internal/durable"
+	"github.com/ftpclaim/ftpclaim/internal/names"
+)
+
+// ErrHeld means that someone else has the lock.
+var ErrHeld = errors.New("locked")
+
+// Lock is a lock file that this process holds.
+type Lock struct {
+	path string
+	file *os.File
+}
+
+// Try takes the lock at path, or fails with [ErrHeld]. The subject is stored for
+// [Inspect] to return.
+func Try(path, subject string) (*Lock, error) {
+	const attempts = 10
+	for attempt := 1; ; attempt++ {
+		old, info, err := probe(path, syscall.LOCK_EX)
+		if err != nil {
+			return nil, err
+		}
+		switch {
+		case info.State == Stale:
+			defer old.Close()
+			return create(path, subject, os.Rename)
+		case info.State == Free:
+			l, err := create(path, subject, linkInPlace)
+			if !errors.Is(err, fs.ErrExist) {
+				return l, err
+			}
+			if attempt == attempts {
+				return nil, fmt.Errorf("%s is %w", names.Show(path), ErrHeld)
+			}
+		case info.unconfirmed && attempt < attempts:
+			// Whoever inspects or clears a stale lock holds its flock for a moment.
+			time.Sleep(20 * time.Millisecond)
+		default:
+			return nil, fmt.Errorf("%s is %w by %s", names.Show(path), ErrHeld, info.Holder())
+		}
+	}
+}
+
+// create prepares the file under another name, so that it is never seen, even
+// after a power loss, without its record and its flock.
+func create(path, subject string, place func(from, to string) error) (*Lock, error) {
+	temp := filepath.Join(filepath.Dir(path), "."+rand.Text()+".tmp")
+	f, err := os.OpenFile(temp, os.O_RDWR|os.O_CREATE|os.O_EXCL|os.O_APPEND, 0o666)
+	if err != nil {
+		return nil, fmt.Errorf("cannot create the lock file %s: %w", names.Show(path), errors.Unwrap(err))
+	}
+	if err = flock(f, syscall.LOCK_EX); err == nil {
+		err = writeHeader(f, subject)
+	}
+	if err == nil {
+		err = f.Sync()
+	}
+	if err == nil {
+		err = place(temp, path)
+	}
+	if err != nil {
+		return nil, errors.Join(err, f.Close(), os.Remove(temp))
+	}
+	return &Lock{path: path, file: f}, nil
+}
+
+// linkInPlace moves a file to a name that must be free. Unlike an exclusive
+// rename, a link is atomic on NFS too.
+func linkInPlace(from, to string) error {
+	err := os.Link(from, to)
+	if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.EPERM) {
+		return durable.OS{}.Rename(from, to) // no hard links here
+	}
+	if err != nil {
+		// NFS can report a failure for a link that it made.
+		if made, statErr := os.Lstat(from); statErr != nil || !named(to, made) {
+			return err
+		}
+	}
+	_ = os.Remove(from) // the lock is held either way
+	return nil
+}
+
+// File returns the open file that a command must inherit to keep the lock held.
+func (l *Lock) File() *os.File { return l.file }
+
+// Adopt records a command, so that the lock stays held while the command runs
+// even if it closes the file that it inherited.
+func (l *Lock) Adopt(pid int) {
+	_ = writeLine(l.file, identify(pid)) // the flock is the main evidence
+}
+
+// Touch renews the file's mtime, by which `lockfile -l` judges a lock abandoned.
+func (l *Lock) Touch() { touch(l.path, l.file) }
+
+// Release removes the lock file, unless another program has put its own there.
+func (l *Lock) Release() error {
+	defer l.file.Close()
+	if !isAt(l.file, l.path) {
+		return nil
+	}
+	return os.Remove(l.path)
+}
+
+// Abandon lets go of the lock and leaves its file, stale, as a crash would.
+func (l *Lock) Abandon() { _ = l.file.Close() }
+
+// Clear removes the lock file at path if it is stale, and returns what it found.
+func Clear(path string) (State, error) {
+	f, info, err := probe(path, syscall.LOCK_EX)
+	if err != nil || info.State != Stale {
+		return info.State, err
+	}
+	defer f.Close()
+	return Stale, os.Remove(path)
+}
+
+// Outlive stands in for a holder that was killed: it keeps the file at path
+// fresh while the holder's command runs, and then removes it, for the sake of
+// programs that cannot tell that it is stale.
+func Outlive(path string) error {
+	f, err := open(path, os.O_RDONLY)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	for isAt(f, path) {
+		if state, err := Clear(path); err != nil || state != Held {
+			return err
+		}
+		touch(path, f)
+		time.Sleep(100 * time.Millisecond)
+	}
+	return nil
+}
+
+func touch(path string, f *os.File) {
+	if now := time.Now(); isAt(f, path) {
+		_ = os.Chtimes(path, now, now) // a courtesy to other programs
+	}
+}
+
+func isAt(f *os.File, path string) bool {
+	info, err := f.Stat()
+	return err == nil && named(path, info)
+}
+
+func named(path string, info fs.FileInfo) bool {
+	there, err := os.Lstat(path)
+	return err == nil && os.SameFile(info, there)
+}

@@ -1,0 +1,165 @@
+package filelock
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"syscall"
+
+	"github.com/ftpclaim/ftpclaim/internal/names"
+)
+
+// State is the condition of a lock.
+type State uint8
+
+// The states of a lock.
+const (
+	Free    State = iota // no file
+	Held                 // its holder or the holder's command is alive
+	Stale                // both have ended
+	Foreign              // not ours to judge
+)
+
+// Info describes a lock.
+type Info struct {
+	State   State
+	Subject string
+	host    string
+	pid     int
+	// unconfirmed is set if the flock is taken, but by no process that is known.
+	unconfirmed bool
+}
+
+// Holder says, for people, who has or had the lock.
+func (i Info) Holder() string {
+	if i.State == Foreign {
+		return "another program, such as lockfile; if that has ended, remove the file"
+	}
+	return fmt.Sprintf("process %d on %s", i.pid, names.Show(i.host))
+}
+
+// formatVersion is that of a lock file: a JSON header on one line, then a line
+// for each adopted process.
+const formatVersion = 1
+
+type header struct {
+	Version int    `json:"ftpclaim_lock"`
+	Host    string `json:"host"`
+	Subject string `json:"subject,omitempty"`
+	process
+}
+
+type process struct {
+	PID int `json:"pid"`
+	// Birth tells the process from every other with its pid, on any machine.
+	Birth string `json:"birth"`
+}
+
+func identify(pid int) process { return process{PID: pid, Birth: birth(pid)} }
+
+func (p process) runsHere() bool { return p.Birth != "" && p.Birth == birth(p.PID) }
+
+func writeHeader(w io.Writer, subject string) error {
+	host, _ := os.Hostname() // only for messages
+	return writeLine(w, header{formatVersion, host, names.Show(subject), identify(os.Getpid())})
+}
+
+func writeLine[T header | process](w io.Writer, line T) error { return json.NewEncoder(w).Encode(line) }
+
+// Inspect describes the lock at path and changes nothing.
+func Inspect(path string) (Info, error) {
+	f, info, err := probe(path, syscall.LOCK_SH)
+	if f != nil {
+		_ = f.Close()
+	}
+	return info, err
+}
+
+// probe describes the lock at path. If it is stale, probe also returns its file,
+// with an flock of the given kind.
+func probe(path string, kind int) (*os.File, Info, error) {
+	for {
+		switch stat, err := os.Lstat(path); {
+		case errors.Is(err, fs.ErrNotExist):
+			return nil, Info{}, nil
+		case err != nil:
+			return nil, Info{}, err
+		case !stat.Mode().IsRegular():
+			return nil, Info{State: Foreign}, nil
+		}
+		f, err := openForLock(path, kind)
+		switch {
+		case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ESTALE):
+			continue
+		case errors.Is(err, fs.ErrPermission):
+			return nil, Info{State: Foreign}, nil
+		case err != nil:
+			return nil, Info{}, err
+		}
+		info, err := judge(f, kind)
+		current := isAt(f, path)
+		if current && err == nil && info.State == Stale {
+			return f, info, nil
+		}
+		_ = f.Close()
+		if current {
+			return nil, info, err
+		}
+	}
+}
+
+func judge(f *os.File, kind int) (Info, error) {
+	const longest = 64 << 10
+	lines := json.NewDecoder(io.LimitReader(f, longest))
+	var h header
+	if valid := lines.Decode(&h) == nil && h.Version == formatVersion; !valid {
+		return Info{State: Foreign}, nil
+	}
+	info := Info{State: Held, Subject: names.Parse(h.Subject), host: h.Host, pid: h.PID}
+	err := flock(f, kind)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		info.unconfirmed = !h.runsHere()
+	} else if err != nil {
+		return Info{}, err
+	}
+	var commands []process
+	for p := (process{}); lines.Decode(&p) == nil; {
+		commands = append(commands, p)
+	}
+	if i := slices.IndexFunc(commands, process.runsHere); i >= 0 && !h.runsHere() {
+		info.pid, info.unconfirmed = commands[i].PID, false
+	} else if err == nil {
+		info.State = Stale
+	}
+	return info, nil
+}
+
+// openForLock prefers to open for writing, which NFS demands of an exclusive flock.
+func openForLock(path string, kind int) (*os.File, error) {
+	if kind == syscall.LOCK_EX {
+		if f, err := open(path, os.O_RDWR); !errors.Is(err, fs.ErrPermission) {
+			return f, err
+		}
+	}
+	return open(path, os.O_RDONLY)
+}
+
+func open(path string, flags int) (*os.File, error) {
+	return os.OpenFile(path, flags|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0o666)
+}
+
+func flock(f *os.File, kind int) error {
+	for {
+		err := syscall.Flock(int(f.Fd()), kind|syscall.LOCK_NB)
+		if err == nil {
+			return nil
+		}
+		if !errors.Is(err, syscall.EINTR) {
+			return &fs.PathError{Op: "flock", Path: f.Name(), Err: err}
+		}
+	}
+}

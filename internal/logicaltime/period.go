@@ -1,0 +1,102 @@
+// Package logicaltime reads and writes the time that a file's name carries,
+// such as the hour in input.2004033007.dat. It never looks at a file's mtime.
+package logicaltime
+
+import "time"
+
+// Unit is how precisely a time was written.
+type Unit uint8
+
+// The units, finest first.
+const (
+	Second Unit = iota + 1
+	Minute
+	Hour
+	Day
+	Week
+	Month
+)
+
+// Period is the stretch of time that a written time stands for: 20040330 is a
+// whole day. The zero Period is no time at all.
+type Period struct {
+	// start is the reading of a clock in no particular zone, held as UTC, unless
+	// zoned says that the text gave its own offset.
+	start time.Time
+	zoned bool
+	unit  Unit
+}
+
+// IsZero reports whether p is no time at all.
+func (p Period) IsZero() bool { return p.unit == 0 }
+
+// Compare orders periods by their start. No time comes after every time.
+func (p Period) Compare(q Period) int {
+	switch {
+	case p.IsZero() == q.IsZero():
+		return p.start.Compare(q.start)
+	case p.IsZero():
+		return 1
+	}
+	return -1
+}
+
+// Written returns the start of p with its fields as they were written, even if
+// the local clock skipped that hour.
+func (p Period) Written() time.Time { return p.start }
+
+// Start returns the first instant of p, for a name written in zone.
+func (p Period) Start(zone *time.Location) time.Time {
+	if p.zoned {
+		return p.start
+	}
+	t := p.start
+	return time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), 0, zone)
+}
+
+// End returns the first instant after p, for a name written in zone.
+func (p Period) End(zone *time.Location) time.Time { return p.add(1).Start(zone) }
+
+// String writes p in ISO 8601, as precisely as it was given.
+func (p Period) String() string {
+	if p.IsZero() {
+		return ""
+	}
+	if p.unit == Week {
+		return weekName(p.start)
+	}
+	layout := [...]string{
+		Second: "2006-01-02T15:04:05",
+		Minute: "2006-01-02T15:04",
+		Hour:   "2006-01-02T15",
+		Day:    "2006-01-02",
+		Month:  "2006-01",
+	}[p.unit]
+	if p.zoned {
+		layout += "Z07:00"
+	}
+	return p.start.Format(layout)
+}
+
+func (p Period) add(n int) Period {
+	if p.unit == Month {
+		p.start = p.start.AddDate(0, n, 0)
+	} else {
+		p.start = p.start.Add(time.Duration(n) * p.unit.length())
+	}
+	return p
+}
+
+// until returns how many of p's units lie between the starts of p and q.
+func (p Period) until(q Period) int {
+	if p.unit == Month {
+		return 12*(q.start.Year()-p.start.Year()) + int(q.start.Month()-p.start.Month())
+	}
+	return int(q.start.Sub(p.start) / p.unit.length())
+}
+
+// length is zero for a month, whose length varies.
+func (u Unit) length() time.Duration {
+	const day = 24 * time.Hour
+	return [...]time.Duration{Second: time.Second, Minute: time.Minute, Hour: time.Hour, Day: day, Week: 7 * day, Month: 0}[u]
+}
