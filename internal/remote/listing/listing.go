@@ -33,7 +33,8 @@ type Entry struct {
 	// Exact says that Size and ModTime are what a stat would say. LIST times
 	// never are: they have no seconds, no zone and often no year.
 	Exact bool
-	// Unique identifies a directory under all its names, if the server says.
+	// Unique tells a directory or a link from others of the same name, if the
+	// server says: it is MLSD's unique id, or the target that LIST shows.
 	Unique string
 }
 

@@ -47,9 +47,9 @@ func ParseMLSD(line string) (Entry, error) {
 		if len(kind) > len(linkWithTarget) && (!terminated || strings.Contains(name, "; ")) {
 			return Entry{}, ErrUnknown
 		}
-		e.Kind = Link
+		e.Kind, e.Unique = Link, unique
 	case strings.EqualFold(kind, "OS.unix=symlink"), strings.EqualFold(kind, "OS.unix=slink"), strings.EqualFold(kind, "link"):
-		e.Kind = Link
+		e.Kind, e.Unique = Link, unique
 	case hasPrefixFold(kind, "OS.unix="), strings.EqualFold(kind, "unknown"):
 		e.Kind = Other
 	default:

@@ -9,6 +9,9 @@ import (
 // and an owner and a group that may each have a space in them.
 const maxOwnerWords = 5
 
+// arrow stands between a link and its target.
+const arrow = " -> "
+
 // parseUnix reads the output of ls -l. Which columns precede the size varies,
 // so it looks for the first number that a date follows.
 func parseUnix(line string, now time.Time) (Entry, bool) {
@@ -43,6 +46,7 @@ func unixEntry(kind Kind, size int64, modTime time.Time, name string) (Entry, bo
 	switch kind {
 	case Link:
 		e.Name = linkName(name, size)
+		e.Unique = strings.TrimPrefix(name[len(e.Name):], arrow)
 	case Other:
 		e.Size = -1
 	case File, Dir:
@@ -127,7 +131,6 @@ func cutDate(s string, now time.Time) (modTime time.Time, name string, found boo
 // size decides, which for a link is the length of its target. The result is
 // empty if it does not.
 func linkName(s string, size int64) string {
-	const arrow = " -> "
 	first := strings.Index(s, arrow)
 	if first < 0 {
 		return s
