@@ -1,0 +1,224 @@
+package remote
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/jlaffaye/ftp"
+)
+
+// ftpSession is one FTP control connection. The library logs in and runs the
+// commands that have a single reply; listings, stats and transfers go through
+// control, because they need raw lines and pipelining.
+type ftpSession struct {
+	server   *ftpServer
+	socket   net.Conn
+	control  *control
+	client   *ftp.ServerConn
+	tls      *tls.Config
+	peer     netip.Addr
+	greeting string
+	alive    context.Context
+	cancel   context.CancelFunc
+
+	spare        passive // a data port asked for ahead of need
+	telnetProbed bool
+}
+
+func newFTPSession(f *ftpServer, conn net.Conn, timeout time.Duration) *ftpSession {
+	s := &ftpSession{server: f, socket: conn, control: newControl(conn, timeout, f.options.Password, f.log)}
+	s.alive, s.cancel = context.WithCancel(context.Background())
+	if addr, ok := conn.RemoteAddr().(*net.TCPAddr); ok {
+		s.peer = addr.AddrPort().Addr().Unmap()
+	}
+	if f.tls != nil {
+		// Servers insist that a data connection resumes the TLS session of its
+		// own control connection, so the cache cannot be shared.
+		s.tls = f.tls.Clone()
+		s.tls.ClientSessionCache = &oneSession{}
+	}
+	return s
+}
+
+// oneSession is a TLS session cache for one control connection.
+type oneSession struct{ state *tls.ClientSessionState }
+
+func (c *oneSession) Get(string) (*tls.ClientSessionState, bool)  { return c.state, c.state != nil }
+func (c *oneSession) Put(_ string, state *tls.ClientSessionState) { c.state = state }
+
+func (s *ftpSession) life() context.Context { return s.alive }
+
+func (s *ftpSession) abort() {
+	s.cancel()
+	_ = s.socket.Close()
+}
+
+func (s *ftpSession) close() {
+	if s.alive.Err() == nil {
+		s.control.timeout = 100 * time.Millisecond
+		_ = s.client.Quit()
+	}
+	s.abort()
+}
+
+func (s *ftpSession) info() Info {
+	first, _, _ := strings.Cut(s.greeting, "\n")
+	info := Info{Greeting: excerpt(first), Listing: "LIST", Pipelined: s.server.pipelined.Load()}
+	if s.useMLSD() {
+		info.Listing = "MLSD"
+	}
+	if conn, ok := s.control.Conn.(*tls.Conn); ok {
+		info.TLS = tls.VersionName(conn.ConnectionState().Version)
+	}
+	return info
+}
+
+func (s *ftpSession) ping() error {
+	_, err := s.control.outcome(s.client.NoOp())
+	return err
+}
+
+// prepare makes sure that the paths will reach the server as they are.
+//
+// Byte 255 is a letter in some encodings and the escape of Telnet, on which
+// FTP is built. ProFTPD needs it doubled, and most servers must not get it
+// doubled. One that understands a NOOP with a Telnet signal inside is of the first kind.
+func (s *ftpSession) prepare(paths ...string) error {
+	for _, path := range paths {
+		if !s.telnetProbed && strings.Contains(path, "\xff") {
+			r, err := s.control.ask("NO\xff\xf4OP")
+			if err != nil {
+				return err
+			}
+			s.telnetProbed, s.control.telnet = true, r.ok()
+		}
+	}
+	return nil
+}
+
+// askAll gets the replies to commands, in one round trip if the server can take it.
+func (s *ftpSession) askAll(commands []string) ([]reply, error) {
+	// The server's replies must fit its socket buffer while we are still writing.
+	const mostCommands, mostBytes = 256, 24 << 10
+	replies := make([]reply, len(commands))
+	for start := 0; start < len(commands); {
+		end, size := start+1, len(commands[start])
+		for s.server.pipelined.Load() && end < len(commands) && end-start < mostCommands && size < mostBytes {
+			size += len(commands[end])
+			end++
+		}
+		if err := s.control.send(commands[start:end]...); err != nil {
+			return nil, err
+		}
+		if err := s.control.receiveAll(replies[start:end]); err != nil {
+			return nil, err
+		}
+		start = end
+	}
+	return replies, nil
+}
+
+// enter changes directory. The final slash keeps a server from trimming a space off the name.
+func (s *ftpSession) enter(dir string) (reply, error) {
+	if err := s.prepare(dir); err != nil {
+		return reply{}, err
+	}
+	return s.control.outcome(s.client.ChangeDir(asDir(dir)))
+}
+
+func asDir(dir string) string {
+	if strings.HasSuffix(dir, " ") {
+		return dir + "/"
+	}
+	return dir
+}
+
+func (s *ftpSession) isDir(path string) (bool, error) {
+	r, err := s.enter(path)
+	if err == nil && !r.ok() && !absent(r) {
+		err = readError(r)
+	}
+	return err == nil && r.ok(), err
+}
+
+func (s *ftpSession) rename(from, to string) error {
+	if err := s.prepare(from, to); err != nil {
+		return err
+	}
+	r, err := s.control.outcome(s.client.Rename(from, to))
+	if err != nil || r.ok() && s.control.verb == "RNTO" {
+		return err
+	}
+	if s.control.verb == "RNTO" {
+		return writeError(r)
+	}
+	return s.whyNot(from, r)
+}
+
+func (s *ftpSession) remove(path string) error {
+	if err := s.prepare(path); err != nil {
+		return err
+	}
+	r, err := s.control.outcome(s.client.Delete(path))
+	if err != nil || r.ok() {
+		return err
+	}
+	return s.whyNot(path, r)
+}
+
+func (s *ftpSession) mkdir(path string) error {
+	if err := s.prepare(path); err != nil {
+		return err
+	}
+	r, err := s.control.outcome(s.client.MakeDir(asDir(path)))
+	if err != nil || r.ok() {
+		return err
+	}
+	return writeError(r)
+}
+
+// whyNot tells a file that is missing from one that may not be changed: both are 550.
+func (s *ftpSession) whyNot(path string, r reply) error {
+	if absent(r) {
+		if now, err := statOne(s, path); err != nil {
+			return err
+		} else if isNotFound(now.Err) {
+			return notFound(r.String())
+		}
+	}
+	return writeError(r)
+}
+
+// absent reports whether r is how servers say that they have no such path.
+func absent(r reply) bool {
+	return r.code == 550 || r.code == 553 || r.code == 501 || r.code == 450 && r.mentions("no such", "not found", "not exist")
+}
+
+// readError is the error for a negative reply to a command that reads.
+func readError(r reply) error {
+	switch {
+	case absent(r):
+		return notFound(r.String())
+	case r.code == 425:
+		return brokenf(errNoData, "the server got no data connection (%s); %s", r, passiveFix)
+	case r.code == 522 || r.code == 521:
+		return brokenf(errNoData, "the server refused the data connection (%s); check its TLS settings, and use ftpes:// if it needs encryption", r)
+	case r.code == 530:
+		return brokenf(ErrUnavailable, "the server ended the login (%s); check the account", r)
+	case r.code < 500:
+		return brokenf(nil, "the server said %s", r)
+	}
+	return faultf(nil, "the server said %s", r)
+}
+
+// writeError is the error for a negative reply to a command that changes the server.
+func writeError(r reply) error {
+	if r.code < 400 || r.code == 425 || r.code == 426 || r.code == 521 || r.code == 522 {
+		return readError(r)
+	}
+	return refused(r.String())
+}

@@ -1,0 +1,210 @@
+package remote
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"net/netip"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const passiveFix = "open the server's passive ports in the firewalls on the way (active mode is not supported)"
+
+// spareLife is how long a data port is trusted to stay open unused.
+const spareLife = 5 * time.Second
+
+// passive is a port on which the server waits for a data connection.
+type passive struct {
+	port uint16
+	at   time.Time
+}
+
+// passiveCommand is the command that asks for a data port.
+func (s *ftpSession) passiveCommand() string {
+	if s.server.noEPSV.Load() {
+		return "PASV"
+	}
+	return "EPSV"
+}
+
+var pasvAddress = regexp.MustCompile(`\d+, ?\d+, ?\d+, ?\d+, ?(\d+), ?(\d+)`)
+
+// passivePort reads a reply to EPSV or PASV, and returns 0 if it names no port.
+// The address in it is ignored: behind NAT it is wrong, and following it would
+// let a server aim us at any host.
+func passivePort(r reply) uint16 {
+	switch r.code {
+	case 229:
+		if _, rest, _ := strings.Cut(r.text, "("); rest != "" {
+			if fields := strings.Split(rest, rest[:1]); len(fields) >= 5 {
+				if port, err := strconv.ParseUint(fields[3], 10, 16); err == nil {
+					return uint16(port)
+				}
+			}
+		}
+	case 227:
+		if m := pasvAddress.FindStringSubmatch(r.text); m != nil {
+			high, err1 := strconv.ParseUint(m[1], 10, 8)
+			low, err2 := strconv.ParseUint(m[2], 10, 8)
+			if err1 == nil && err2 == nil {
+				return uint16(high)<<8 | uint16(low)
+			}
+		}
+	}
+	return 0
+}
+
+// dataPort returns the spare port if it is fresh, or asks for one.
+func (s *ftpSession) dataPort(command string) (uint16, error) {
+	spare := s.spare
+	s.spare = passive{}
+	if s.control.has("PRET") {
+		// A distributed server must hear of the transfer before it can choose a port.
+		if _, err := s.control.ask("PRET " + command); err != nil {
+			return 0, err
+		}
+	} else if spare.port != 0 && time.Since(spare.at) < spareLife {
+		return spare.port, nil
+	}
+	verb := s.passiveCommand()
+	r, err := s.control.ask(verb)
+	if err == nil && verb == "EPSV" && passivePort(r) == 0 {
+		if r, err = s.control.ask("PASV"); passivePort(r) != 0 {
+			s.server.noEPSV.Store(true)
+		}
+	}
+	if err != nil {
+		return 0, err
+	}
+	port := passivePort(r)
+	if port == 0 {
+		return 0, brokenf(errNoData, "the server offers no data port (%s); turn on its passive mode (active mode is not supported)", r)
+	}
+	return port, nil
+}
+
+// A dataConn is a data connection with an idle deadline, which ends with its session.
+type dataConn struct {
+	conn    net.Conn
+	socket  net.Conn
+	timeout time.Duration
+	stop    func() bool
+	skip    int64 // bytes to pass over, where the server cannot start at an offset
+}
+
+func (s *ftpSession) dialData(port uint16) (*dataConn, error) {
+	dialer := net.Dialer{Timeout: s.server.connect * 2 / 3, KeepAlive: -1}
+	conn, err := dialer.DialTCP(s.alive, "tcp", netip.AddrPort{}, netip.AddrPortFrom(s.peer, port))
+	if err != nil {
+		if isTimeout(err) && s.peer.Is4() {
+			// Some firewalls open a port only when they see it in a reply to
+			// PASV, and others only for EPSV: the next try uses the other one.
+			s.server.noEPSV.Store(!s.server.noEPSV.Load())
+		}
+		text := "cannot open a data connection to port " + strconv.Itoa(int(port)) + ": " + reason(err) + "; " + passiveFix
+		return nil, &brokenError{fault: fault{kind: errNoData, text: text}, timeout: isTimeout(err)}
+	}
+	d := &dataConn{conn: conn, socket: conn, timeout: s.server.options.IOTimeout}
+	d.stop = context.AfterFunc(s.alive, func() { _ = conn.Close() })
+	return d, nil
+}
+
+// started reads the first reply to a transfer command and, if the transfer is
+// on, starts TLS. Most servers do not take part in a handshake before that.
+func (s *ftpSession) started(d *dataConn) (reply, error) {
+	r, err := s.control.receive()
+	if err != nil || r.code/100 != 1 || s.tls == nil {
+		return r, err
+	}
+	conn := tls.Client(d.socket, s.tls)
+	d.conn = conn
+	if err = conn.SetDeadline(time.Now().Add(d.timeout)); err == nil {
+		err = conn.Handshake()
+	}
+	if err != nil {
+		text := "no TLS on the data connection: " + reason(err) + "; check the server's TLS settings"
+		return r, &brokenError{fault: fault{kind: errNoData, text: text}, timeout: isTimeout(err)}
+	}
+	return r, nil
+}
+
+// open starts a transfer one step at a time. If the server declines, it
+// returns the reply and no connection, and the session is over: a server may
+// keep the offset for the next file, or send a late reply about the unused
+// data connection.
+func (s *ftpSession) open(command string, offset int64) (d *dataConn, r reply, err error) {
+	port, err := s.dataPort(command)
+	if err != nil {
+		return nil, r, err
+	}
+	if d, err = s.dialData(port); err != nil {
+		return nil, r, err
+	}
+	if offset > 0 {
+		r, err = s.control.ask("REST " + strconv.FormatInt(offset, 10))
+		if r.code != 350 {
+			d.skip = offset
+		}
+	}
+	if err == nil {
+		err = s.control.send(command)
+	}
+	if err == nil {
+		r, err = s.started(d)
+	}
+	if err != nil || r.code/100 != 1 {
+		d.close()
+		s.abort()
+		return nil, r, err
+	}
+	return d, r, nil
+}
+
+// Read ends with io.EOF also where TLS was not shut down properly, as many
+// servers do not. The final reply and the byte count tell if data is missing.
+func (d *dataConn) Read(buf []byte) (int, error) {
+	if err := d.socket.SetReadDeadline(time.Now().Add(d.timeout)); err != nil {
+		return 0, broken("data connection", err)
+	}
+	n, err := d.conn.Read(buf)
+	switch {
+	case err == nil:
+		return n, nil
+	case errors.Is(err, io.EOF):
+		return n, io.EOF
+	}
+	return n, broken("data connection", err)
+}
+
+func (d *dataConn) Write(data []byte) (int, error) {
+	if err := d.socket.SetWriteDeadline(time.Now().Add(d.timeout)); err != nil {
+		return 0, broken("data connection", err)
+	}
+	n, err := d.conn.Write(data)
+	if err != nil {
+		return n, broken("data connection", err)
+	}
+	return n, nil
+}
+
+// flush ends an upload. It reads until the server hangs up, because closing
+// with a TLS ticket unread resets the connection and can discard the tail.
+func (d *dataConn) flush() {
+	if conn, ok := d.conn.(*tls.Conn); ok {
+		_ = conn.CloseWrite()
+		if socket, ok := d.socket.(*net.TCPConn); ok {
+			_ = socket.CloseWrite()
+		}
+		_, _ = io.CopyN(io.Discard, d, maxReply)
+	}
+}
+
+func (d *dataConn) close() {
+	d.stop()
+	_ = d.conn.Close()
+}

@@ -1,0 +1,204 @@
+package remote
+
+import (
+	"errors"
+	"io"
+	"slices"
+	"sync"
+	"time"
+)
+
+const ftpBuffer = 256 << 10
+
+var ftpBuffers = sync.Pool{New: func() any { return new([ftpBuffer]byte) }}
+
+func (s *ftpSession) read(d *download) error {
+	if err := s.prepare(d.path); err != nil {
+		return err
+	}
+	f := s.server
+	if !d.retry && f.pipelined.Load() && f.strikes.Load() < 3 && !f.slowStat.Load() && !s.control.has("PRET") {
+		err := s.readPipelined(d)
+		if err == nil {
+			f.strikes.Store(0)
+		}
+		return err
+	}
+	suspect := d.hurried && d.offset == 0
+	err := s.readStepwise(d)
+	if err == nil && suspect {
+		f.strikes.Add(1)
+	}
+	return err
+}
+
+// readPipelined costs three round trips: two from the request to the data,
+// with the data connection opened meanwhile, and one for the stat afterwards,
+// which also brings the port for the next file.
+func (s *ftpSession) readPipelined(d *download) error {
+	retr := "RETR " + d.path
+	port, err := s.dataPort(retr)
+	if err != nil {
+		return err
+	}
+	if err := s.control.send("SIZE "+d.path, "MDTM "+d.path, retr); err != nil {
+		return err
+	}
+	data, dialErr := s.dialData(port)
+	if dialErr == nil {
+		defer data.close()
+	}
+	var replies [2]reply
+	if err := s.control.receiveAll(replies[:]); err != nil {
+		return err
+	}
+	before, ok := parseStamp(replies[0], replies[1])
+	if !ok {
+		// The step-by-step try finds out why, which takes more commands.
+		return brokenf(nil, "no size and time (%s; %s)", replies[0], replies[1])
+	}
+	d.hurried = true
+	if err := d.begin(StatResult{Stamp: before}); err != nil {
+		s.abort()
+		return err
+	}
+	if dialErr != nil {
+		return dialErr
+	}
+	r, err := s.started(data)
+	if err != nil {
+		return err
+	}
+	if r.code/100 != 1 {
+		s.abort()
+		if !absent(r) {
+			return brokenf(nil, "the server said %s", r)
+		}
+		return readError(r)
+	}
+	if err := s.drain(data, d); err != nil {
+		return err
+	}
+	return s.finishPipelined(d)
+}
+
+// finishPipelined asks for the stat once the data has ended. Sent any sooner,
+// it would be answered during the transfer by some servers, and on the others
+// while data is still on its way out of the file.
+func (s *ftpSession) finishPipelined(d *download) error {
+	if err := s.control.send("SIZE "+d.path, "MDTM "+d.path, s.passiveCommand()); err != nil {
+		return err
+	}
+	var all [4]reply
+	if err := s.control.receiveAll(all[:]); err != nil {
+		return err
+	}
+	// A server that handles events in any order may answer the stat first.
+	done := slices.IndexFunc(all[:], func(r reply) bool { return r.code == 226 || r.code == 250 })
+	if done < 0 {
+		return transferError(all[0])
+	}
+	rest := slices.Delete(all[:], done, done+1)
+	s.spare = passive{port: passivePort(rest[2]), at: time.Now()}
+	if after, ok := parseStamp(rest[0], rest[1]); ok {
+		return d.finish(StatResult{Stamp: after})
+	}
+	return d.confirm(s)
+}
+
+func (s *ftpSession) readStepwise(d *download) error {
+	before, err := statOne(s, d.path)
+	if err == nil {
+		err = d.begin(before)
+	}
+	if err != nil {
+		return err
+	}
+	data, r, err := s.open("RETR "+d.path, d.offset)
+	if err != nil {
+		return err
+	}
+	if data == nil {
+		return readError(r)
+	}
+	if err := s.drain(data, d); err != nil {
+		return err
+	}
+	if r, err = s.control.receive(); err != nil {
+		return err
+	}
+	if !r.ok() {
+		return transferError(r)
+	}
+	return d.confirm(s)
+}
+
+// transferError is the error for a transfer that started and did not end well.
+func transferError(r reply) error {
+	if r.code == 425 || r.code == 521 || r.code == 522 {
+		return readError(r)
+	}
+	return brokenf(nil, "the server broke off the transfer (%s)", r)
+}
+
+// drain copies the data connection to the download, and closes it.
+func (s *ftpSession) drain(data *dataConn, d *download) error {
+	defer data.close()
+	pooled, _ := ftpBuffers.Get().(*[ftpBuffer]byte)
+	defer ftpBuffers.Put(pooled)
+	buf := d.throttle.clip(pooled[:])
+	for {
+		n, readErr := data.Read(buf)
+		skipped := min(data.skip, int64(n))
+		data.skip -= skipped
+		err := d.throttle.wait(s.alive, n)
+		if err == nil && int64(n) > skipped {
+			err = d.write(buf[skipped:n])
+		}
+		switch {
+		case err != nil:
+			s.abort()
+			return err
+		case errors.Is(readErr, io.EOF):
+			d.drained = true
+			return nil
+		case readErr != nil:
+			// The last byte may have come all the same.
+			d.drained = d.offset > 0
+			return readErr
+		}
+	}
+}
+
+func (s *ftpSession) store(path string, from io.Reader) error {
+	if err := s.prepare(path); err != nil {
+		return err
+	}
+	data, r, err := s.open("STOR "+path, 0)
+	if err != nil {
+		return err
+	}
+	if data == nil {
+		return writeError(r)
+	}
+	pooled, _ := ftpBuffers.Get().(*[ftpBuffer]byte)
+	defer ftpBuffers.Put(pooled)
+	_, copyErr := io.CopyBuffer(data, from, pooled[:])
+	if copyErr != nil && (isLocal(copyErr) || isTimeout(copyErr)) {
+		s.abort()
+		data.close()
+		return copyErr
+	}
+	data.flush()
+	data.close()
+	// If the server hung up on the data, its reply says why: a full disk, or a quota.
+	r, err = s.control.receive()
+	if err == nil && !r.ok() {
+		s.abort()
+		return writeError(r)
+	}
+	if copyErr != nil {
+		return copyErr
+	}
+	return err
+}

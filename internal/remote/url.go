@@ -1,0 +1,149 @@
+package remote
+
+import (
+	"errors"
+	"net"
+	"net/netip"
+	"net/url"
+	"path"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/ftpclaim/ftpclaim/internal/names"
+)
+
+// Scheme is a protocol and its kind of security.
+type Scheme string
+
+// The schemes that ParseURL accepts.
+const (
+	FTP   Scheme = "ftp"   // no encryption
+	FTPES Scheme = "ftpes" // AUTH TLS
+	FTPS  Scheme = "ftps"  // TLS from the first byte
+	SFTP  Scheme = "sftp"  // over SSH
+)
+
+var defaultPorts = map[Scheme]int{FTP: 21, FTPES: 21, FTPS: 990, SFTP: 22}
+
+const anonymous = "anonymous"
+
+// URL names a directory on a server. No way of printing it shows the password.
+type URL struct {
+	Scheme Scheme
+	User   string // "anonymous" if an FTP URL names none
+	Host   string // lower case, with no brackets
+	Port   int    // the scheme's usual one if the URL names none
+	Dir    string // absolute and clean, in raw bytes
+
+	password *string // a pointer, so that fmt cannot reach it through an enclosing struct
+}
+
+var hostName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]*$`)
+
+// ParseURL reads scheme://[user[:password]@]host[:port][/dir]. Escapes such as
+// %2F are decoded; ? and # are ordinary characters. Its errors quote nothing,
+// since any part of a malformed URL may be the password.
+func ParseURL(raw string) (URL, error) {
+	scheme, rest, ok := strings.Cut(raw, "://")
+	u := URL{Scheme: Scheme(strings.ToLower(scheme))}
+	if u.Port = defaultPorts[u.Scheme]; !ok || u.Port == 0 {
+		return URL{}, errors.New("the URL must start with ftp://, ftpes://, ftps:// or sftp://, as in ftp://user@host/dir")
+	}
+	authority, dir, _ := strings.Cut(rest, "/")
+	if strings.Contains(dir, "@") && strings.Contains(authority, ":") {
+		return URL{}, errors.New("the URL has an @ after a /: write a / in the password as %2F (or use --password-file), and an @ in the directory as %40")
+	}
+	if at := strings.LastIndexByte(authority, '@'); at >= 0 {
+		if err := u.setUser(authority[:at]); err != nil {
+			return URL{}, err
+		}
+		authority = authority[at+1:]
+	}
+	if err := u.setHost(authority); err != nil {
+		return URL{}, err
+	}
+	dir, err := unescape(dir, "directory")
+	if err != nil {
+		return URL{}, err
+	}
+	u.Dir = path.Clean("/" + dir)
+	if u.User == "" {
+		if u.Scheme == SFTP {
+			return URL{}, errors.New("an sftp:// URL needs a user, as in sftp://user@host/dir")
+		}
+		u.User = anonymous
+	}
+	return u, nil
+}
+
+func (u *URL) setUser(userinfo string) (err error) {
+	user, password, has := strings.Cut(userinfo, ":")
+	if u.User, err = unescape(user, "user name"); err != nil || !has {
+		return err
+	}
+	if user == "" {
+		return errors.New("the URL has a password but no user; write it as ftp://user:password@host/dir")
+	}
+	password, err = unescape(password, "password")
+	u.password = &password
+	return err
+}
+
+func (u *URL) setHost(hostPort string) error {
+	host := hostPort
+	if colon := strings.LastIndexByte(hostPort, ':'); colon > strings.LastIndexByte(hostPort, ']') {
+		port, err := strconv.ParseUint(hostPort[colon+1:], 10, 16)
+		if err != nil || port == 0 {
+			return errors.New("the URL's port must be a number from 1 to 65535; the form is ftp://user:password@host:port/dir")
+		}
+		host, u.Port = hostPort[:colon], int(port)
+	}
+	if strings.HasPrefix(host, "[") && strings.HasSuffix(host, "]") {
+		if ip, err := netip.ParseAddr(strings.Replace(host[1:len(host)-1], "%25", "%", 1)); err == nil {
+			u.Host = ip.String()
+			return nil
+		}
+	}
+	if !hostName.MatchString(host) {
+		return errors.New("the URL has no valid host; the form is ftp://user@host:port/dir, with an IPv6 address in [brackets]")
+	}
+	u.Host = strings.ToLower(host)
+	return nil
+}
+
+func unescape(s, part string) (string, error) {
+	s, err := url.PathUnescape(s)
+	if err != nil {
+		return "", errors.New("the URL's " + part + " has a % that starts no escape; write it as %25")
+	}
+	if strings.ContainsAny(s, "\r\n\x00") {
+		return "", errors.New("the URL's " + part + " has a line break or a NUL; remove it")
+	}
+	return s, nil
+}
+
+// HasPassword reports whether the URL carried a password.
+func (u URL) HasPassword() bool { return u.password != nil }
+
+// String returns the URL without its password, in a form that is safe to print
+// and that ParseURL reads back.
+func (u URL) String() string {
+	user := ""
+	if u.User != "" && (u.User != anonymous || u.Scheme == SFTP) {
+		user = url.User(u.User).String() + "@"
+	}
+	host := strings.TrimSuffix(u.addr(), ":"+strconv.Itoa(defaultPorts[u.Scheme]))
+	var dir strings.Builder
+	for rest := u.Dir; rest != ""; {
+		char := strings.SplitN(rest, "", 2)[0]
+		rest = rest[len(char):]
+		if strings.ContainsAny(char, "%@ ") || names.Show(char) != char {
+			char = strings.ReplaceAll(url.QueryEscape(char), "+", "%20")
+		}
+		dir.WriteString(char)
+	}
+	return string(u.Scheme) + "://" + user + strings.Replace(host, "%", "%25", 1) + dir.String()
+}
+
+func (u URL) addr() string { return net.JoinHostPort(u.Host, strconv.Itoa(u.Port)) }
