@@ -1,0 +1,250 @@
+package ftpscan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ftpclaim/ftpclaim/internal/names"
+	"github.com/ftpclaim/ftpclaim/internal/remote/listing"
+)
+
+// zoneSlack is more than any zone's offset from UTC plus a poorly set clock.
+const zoneSlack = 26 * time.Hour
+
+// A reader turns the entries of one listing into a directory.
+type reader struct {
+	*Scanner
+	dir   *directory
+	rel   string     // decoded, for the filter
+	old   *directory // empty if there was none
+	first bool       // there was none
+	wall  time.Time  // when the listing ended
+	ended moment
+}
+
+// read lists a directory. Its error is that of the listing as a whole, or an outage.
+func (sc *Scanner) read(ctx context.Context, at subdir, rel string, old *directory) (*directory, error) {
+	d := &directory{path: at.path, line: at.line, asked: sc.moment()}
+	r := reader{Scanner: sc, dir: d, rel: rel, old: old, first: old == nil}
+	if r.first {
+		r.old = &directory{}
+	}
+	entries, err := r.list(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r.wall, r.ended = sc.now(), sc.moment()
+
+	entries = r.screen(entries)
+	d.shape = shapeOf(entries)
+	if err := r.resolveLinks(ctx, entries); err != nil {
+		return nil, err
+	}
+	changed := r.collect(entries)
+	slices.Sort(d.opaque)
+
+	switch {
+	case r.first:
+		d.changedAt = r.newest(entries)
+	case changed || !d.complete():
+		d.changedAt = r.ended
+	default:
+		d.changedAt = r.old.changedAt
+	}
+	return d, nil
+}
+
+// list doubts a directory that has turned empty, because that is how some
+// servers list one that they may not read.
+func (r *reader) list(ctx context.Context) ([]listing.Entry, error) {
+	d := r.dir
+	witness := r.old.witness
+	if n := len(r.old.files); n > 0 {
+		witness = r.old.files[n-1].path
+	}
+	got, err := r.src.pool.List(ctx, string(d.path), r.filter.wantsDotFiles)
+	if err == nil && len(got.Entries)+len(got.Problems) == 0 && witness != "" && r.exists(ctx, witness) {
+		// The file may have been uploaded again just after the listing.
+		got, err = r.src.pool.List(ctx, string(d.path), r.filter.wantsDotFiles)
+		if err == nil && len(got.Entries) == 0 && r.exists(ctx, witness) {
+			d.witness = witness
+			d.report(d.path, fmt.Errorf("the directory lists as empty although %s is there: check that this user may read it", witness))
+		}
+	}
+	for _, problem := range got.Problems {
+		d.report(d.path, problem)
+	}
+	return got.Entries, err
+}
+
+func (r *reader) exists(ctx context.Context, p Path) bool {
+	return r.src.Stat(ctx, []Path{p})[0].Err == nil
+}
+
+// screen reports and drops unsafe names, and sorts the rest. A directory that
+// changes while it is read can show a name twice.
+func (r *reader) screen(entries []listing.Entry) []listing.Entry {
+	entries = slices.DeleteFunc(entries, func(e listing.Entry) bool {
+		if isSafe(e.Name) {
+			return false
+		}
+		r.dir.report(r.dir.path, fmt.Errorf(`"%s" is left out, because it is not safe as a name: rename it on the server`, names.Show(e.Name)))
+		return true
+	})
+	slices.SortFunc(entries, func(a, b listing.Entry) int { return strings.Compare(a.Name, b.Name) })
+	return slices.CompactFunc(entries, func(a, b listing.Entry) bool { return a.Name == b.Name })
+}
+
+// resolveLinks turns each link to a file into that file, and settles what
+// becomes of the other links. A link's own line says nothing of its target, so
+// this costs a stat on every scan.
+func (r *reader) resolveLinks(ctx context.Context, entries []listing.Entry) error {
+	var links []*listing.Entry
+	var paths []Path
+	for i := range entries {
+		e := &entries[i]
+		if e.Kind != listing.Link {
+			continue
+		}
+		p := r.dir.path.child(e.Name)
+		why := r.filter.file(r.rel, e.Name)
+		if why != "" && why != IsMarker && (!r.rules.FollowDirLinks || r.filter.directory(r.rel, p) != "") {
+			r.leaveOut(e.Name, why)
+			continue
+		}
+		links, paths = append(links, e), append(paths, p)
+	}
+	for i, got := range r.src.Stat(ctx, paths) {
+		e := links[i]
+		switch {
+		case got.Err == nil:
+			e.Kind, e.Size, e.ModTime, e.Exact = listing.File, got.Stamp.Size, got.Stamp.ModTime, true
+		case isOutage(ctx, got.Err):
+			return got.Err
+		case errors.Is(got.Err, ErrIsDir) && r.rules.FollowDirLinks:
+			r.enter(*e)
+		case errors.Is(got.Err, ErrIsDir):
+			r.leaveOut(e.Name, DirLink)
+		case errors.Is(got.Err, ErrNotFound):
+			r.leaveOut(e.Name, BrokenLink)
+		default:
+			r.dir.report(paths[i], got.Err)
+		}
+	}
+	if len(links) > 0 {
+		r.wall, r.ended = r.now(), r.moment()
+	}
+	return nil
+}
+
+// collect files the entries away, and reports whether the directory changed.
+func (r *reader) collect(entries []listing.Entry) bool {
+	d := r.dir
+	markers := merge{old: r.old.markers}
+	for _, e := range entries {
+		if r.filter.marker != "" && e.Kind == listing.File && strings.HasSuffix(e.Name, r.filter.marker) && !r.filter.always(e.Name) {
+			markers.add(r.revise(markers.previous(e.Name), e, nil))
+		}
+	}
+	var markersChanged, filesChanged bool
+	d.markers, markersChanged = markers.result()
+
+	files := merge{old: r.old.files}
+	for _, e := range entries {
+		switch e.Kind {
+		case listing.File:
+			old := files.previous(e.Name)
+			if old == nil { // else it has passed the filter before
+				if why := r.filter.file(r.rel, e.Name); why != "" {
+					d.count(why)
+					continue
+				}
+			}
+			files.add(r.revise(old, e, r.markerOf(e.Name)))
+		case listing.Dir:
+			r.enter(e)
+		case listing.Other:
+			r.leaveOut(e.Name, Special)
+		case listing.Link: // resolveLinks has dealt with it
+		}
+	}
+	d.files, filesChanged = files.result()
+	return markersChanged || filesChanged || !slices.Equal(d.subdirs, r.old.subdirs)
+}
+
+func (r *reader) leaveOut(name string, why Reason) {
+	r.dir.count(why)
+	r.dir.opaque = append(r.dir.opaque, strings.Clone(name))
+}
+
+func (r *reader) enter(e listing.Entry) {
+	p := r.dir.path.child(e.Name)
+	if why := r.filter.directory(r.rel, p); why != "" {
+		r.dir.count(why)
+		return
+	}
+	r.dir.subdirs = append(r.dir.subdirs, subdir{path: p, line: lineOf(e), isLink: e.Kind == listing.Link})
+}
+
+func (r *reader) markerOf(name string) *file {
+	if len(r.dir.markers) == 0 || r.filter.always(name) {
+		return nil
+	}
+	if m := lookup(r.dir.markers, name+r.filter.marker); m != nil {
+		return m
+	}
+	stem, _ := names.Split(name)
+	return lookup(r.dir.markers, stem+r.filter.marker)
+}
+
+// revise returns old if it still stands for the entry, and else a new revision.
+func (r *reader) revise(old *file, e listing.Entry, marker *file) *file {
+	sameLine := old != nil && old.line == lineOf(e) && old.exact == e.Exact
+	minuteOver := sameLine && old.recheck && r.dir.asked-old.seenAt >= time.Minute
+	if sameLine && old.marker == marker && !minuteOver {
+		return old
+	}
+	f := &file{line: lineOf(e), exact: e.Exact, marker: marker, rev: r.lastRev.Add(1)}
+	if sameLine {
+		f.seenAt, f.recheck = old.seenAt, old.recheck && !minuteOver
+	} else {
+		// A line that appears while we watch is recent, whatever its date says.
+		f.seenAt = r.ended
+		f.recheck = !e.Exact && (!r.first || r.wall.Sub(e.ModTime).Abs() < zoneSlack)
+	}
+	if old == nil {
+		f.path = r.dir.path.child(e.Name)
+		return f
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	f.path, f.watch = old.path, old.watch
+	return f
+}
+
+// newest estimates, on the late side, when a directory that we have not seen
+// before last changed.
+func (r *reader) newest(entries []listing.Entry) moment {
+	if len(entries) == 0 {
+		return r.ended
+	}
+	age := 100 * 365 * 24 * time.Hour
+	for _, e := range entries {
+		if e.ModTime.IsZero() {
+			return r.ended
+		}
+		age = min(age, r.wall.Sub(e.ModTime))
+	}
+	return r.ended - (max(age, zoneSlack) - zoneSlack)
+}
+
+func lineOf(e listing.Entry) version { return version{e.Size, e.ModTime.Unix()} }
+
+// isOutage reports whether err is no fault of one file or directory.
+func isOutage(ctx context.Context, err error) bool {
+	return errors.Is(err, ErrUnavailable) || ctx.Err() != nil
+}

@@ -1,0 +1,149 @@
+package ftpscan
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// temporarySuffixes end the names that uploaders and the hand-off commands use
+// for files that are not for taking.
+var temporarySuffixes = []string{".copying", ".generating", ".processing", ".done", ".failed", ".part", ".filepart", ".tmp"}
+
+// A filter decides by names alone. Its methods take a raw name and the decoded
+// path of its directory below the source, which is empty or ends in a slash.
+type filter struct {
+	codec            codec
+	include, exclude []glob
+	marker           string // raw
+	skipDirs         []Path
+	always           func(base string) bool
+	wantsDotFiles    bool
+}
+
+func newFilter(c codec, r Rules) (*filter, error) {
+	f := &filter{codec: c, always: r.Always}
+	if f.always == nil {
+		f.always = func(string) bool { return false }
+	}
+	var err error
+	if f.include, err = compileGlobs("include", r.Include); err != nil {
+		return nil, err
+	}
+	if f.exclude, err = compileGlobs("exclude", r.Exclude); err != nil {
+		return nil, err
+	}
+	if strings.ContainsAny(r.Marker, "/*?"+unsendable) {
+		return nil, fmt.Errorf("the marker %q is not a plain suffix: give one such as .done", r.Marker)
+	}
+	if f.marker, err = c.encode(r.Marker); err != nil {
+		return nil, fmt.Errorf("the marker: %w", err)
+	}
+	for _, dir := range r.SkipDirs {
+		f.skipDirs = append(f.skipDirs, Path(path.Clean(string(dir))))
+	}
+	for _, g := range f.include {
+		f.wantsDotFiles = f.wantsDotFiles || slices.ContainsFunc(g.segments, spellsDot)
+	}
+	return f, nil
+}
+
+// file returns why a file is left out, or "".
+func (f *filter) file(dir, raw string) Reason {
+	switch {
+	case isReserved(raw):
+		return Reserved
+	case f.always(raw):
+		return ""
+	case f.marker != "" && strings.HasSuffix(raw, f.marker):
+		return IsMarker
+	}
+	name := f.codec.decode(raw)
+	for _, g := range f.exclude {
+		if g.matchesFile(dir, name) {
+			return Excluded
+		}
+	}
+	d := defaultsFor(name)
+	included := len(f.include) == 0
+	for _, g := range f.include {
+		if g.matchesFile(dir, name) {
+			included = true
+			d.lift(g.last())
+		}
+	}
+	return d.reason(included)
+}
+
+// directory returns why the directory at p is not entered, or "".
+func (f *filter) directory(dir string, p Path) Reason {
+	switch {
+	case isReserved(p.base()):
+		return Reserved
+	case slices.Contains(f.skipDirs, p):
+		return SkippedDir
+	}
+	name := f.codec.decode(p.base())
+	for _, g := range f.exclude {
+		if g.matches(dir, name) {
+			return Excluded
+		}
+	}
+	d := defaultsFor(name)
+	included := len(f.include) == 0
+	for _, g := range f.include {
+		if !g.reachesInto(dir, name) {
+			continue
+		}
+		included = true
+		for _, segment := range g.segments {
+			if doublestar.MatchUnvalidated(segment, name) {
+				d.lift(segment)
+			}
+		}
+	}
+	return d.reason(included)
+}
+
+// defaults holds the default exclusions that apply to a name.
+type defaults struct {
+	hidden bool
+	suffix string
+}
+
+func defaultsFor(name string) defaults {
+	d := defaults{hidden: strings.HasPrefix(name, ".")}
+	if ext := path.Ext(name); slices.Contains(temporarySuffixes, ext) {
+		d.suffix = ext
+	}
+	return d
+}
+
+// lift drops the exclusions that a matching segment of a glob spells out.
+func (d *defaults) lift(segment string) {
+	if spellsDot(segment) {
+		d.hidden = false
+	}
+	if strings.HasSuffix(strings.TrimRight(segment, "*"), d.suffix) {
+		d.suffix = ""
+	}
+}
+
+func (d *defaults) reason(included bool) Reason {
+	switch {
+	case d.hidden:
+		return Hidden
+	case d.suffix != "":
+		return Temporary
+	case !included:
+		return NotIncluded
+	}
+	return ""
+}
+
+func spellsDot(segment string) bool {
+	return strings.HasPrefix(strings.TrimPrefix(segment, `\`), ".")
+}

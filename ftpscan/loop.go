@@ -1,0 +1,79 @@
+package ftpscan
+
+import (
+	"hash/maphash"
+
+	"github.com/ftpclaim/ftpclaim/internal/remote/listing"
+)
+
+// A shape sums up the directories and links in a directory. FTP has no
+// reliable way to ask for a real path, so a loop is recognised by what is in it.
+type shape struct {
+	sum        uint64 // zero if there are none
+	identified bool   // the server gave one of them a unique id
+}
+
+var shapeSeed = maphash.MakeSeed()
+
+func shapeOf(entries []listing.Entry) shape {
+	type key struct {
+		name, unique string
+		kind         listing.Kind
+		line         version
+	}
+	var s shape
+	for _, e := range entries {
+		if e.Kind != listing.Dir && e.Kind != listing.Link {
+			continue
+		}
+		k := key{name: e.Name, unique: e.Unique, kind: e.Kind}
+		if e.Kind == listing.Dir && e.Unique != "" {
+			s.identified = true
+		} else {
+			k.line = lineOf(e)
+		}
+		s.sum += maphash.Comparable(shapeSeed, k)
+	}
+	return s
+}
+
+// A trail is the way from a directory up to the top.
+type trail struct {
+	dir    *directory
+	isLink bool   // it was entered through a link
+	rel    string // its decoded path, as the filter takes it
+	depth  int
+	up     *trail
+}
+
+// loops reports whether the directory is one of those above it. That takes a
+// link on the way, or unique ids: some servers list a link as a directory.
+func (t *trail) loops() bool {
+	d := t.dir
+	if d.shape.sum == 0 {
+		return false
+	}
+	possible := d.shape.identified || t.isLink
+	for above := t.up; above != nil; above = above.up {
+		if possible && above.dir.shape == d.shape && mostlyShared(above.dir.files, d.files) {
+			return true
+		}
+		possible = possible || above.isLink
+	}
+	return false
+}
+
+// mostlyShared compares names, and allows for files that came or went between
+// two listings.
+func mostlyShared(a, b []*file) bool {
+	if len(a) > len(b) {
+		a, b = b, a
+	}
+	shared := 0
+	for _, f := range a {
+		if lookup(b, f.path.base()) != nil {
+			shared++
+		}
+	}
+	return 2*shared >= len(a)
+}

@@ -1,0 +1,193 @@
+package ftpscan
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"path"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ftpclaim/ftpclaim/internal/names"
+	"github.com/ftpclaim/ftpclaim/internal/remote"
+)
+
+const defaultConnections = 4
+
+// Config says how to reach a source. Only URL is required.
+type Config struct {
+	// URL is ftp://, ftpes://, ftps:// or sftp://, then
+	// [user[:password]@]host[:port]/dir. The directory is written in UTF-8.
+	URL string
+	// Password takes the place of the URL's, and unlocks an encrypted SSHKey.
+	Password string
+	// Connections is the most that are open at once. The default is 4.
+	Connections int
+	// IOTimeout is how long a connection may be silent. The default is 60 s.
+	IOTimeout time.Duration
+	// Encoding is the server's encoding of names. The default is "utf-8".
+	Encoding string
+	// CAFile holds the certificates to trust, in PEM.
+	CAFile string
+	// Insecure accepts any certificate or host key.
+	Insecure bool
+	// SSHKey and KnownHosts are files in OpenSSH's formats.
+	SSHKey, KnownHosts string
+	// BandwidthLimit caps all transfers together, in bytes a second.
+	BandwidthLimit int64
+	// Logger gets warnings. Nil discards them.
+	Logger *slog.Logger
+}
+
+// Path is an absolute path on the server, in the server's own bytes.
+type Path string
+
+// String returns the path as text that is safe to print. [Source.Encode] reads
+// it back.
+func (p Path) String() string { return names.Show(string(p)) }
+
+func (p Path) parent() Path { return Path(path.Dir(string(p))) }
+
+func (p Path) base() string { return string(p[strings.LastIndexByte(string(p), '/')+1:]) }
+
+func (p Path) child(name string) Path {
+	if p == "/" {
+		return "/" + Path(name)
+	}
+	return p + "/" + Path(name)
+}
+
+type (
+	// Stamp is a file's size and mtime, which together stand for its version.
+	Stamp = remote.Stamp
+	// StatResult is a file's stamp, or why there is none.
+	StatResult = remote.StatResult
+	// Info describes a server.
+	Info = remote.Info
+)
+
+// Errors to test for with [errors.Is].
+var (
+	// ErrUnavailable is an outage of the whole source, and no fault of a file.
+	ErrUnavailable = remote.ErrUnavailable
+	// ErrLogin means refused credentials. It is also ErrUnavailable.
+	ErrLogin = remote.ErrLogin
+	// ErrUntrusted means a bad certificate or host key. It is also ErrUnavailable.
+	ErrUntrusted = remote.ErrUntrusted
+	// ErrNotFound means missing or forbidden: FTP does not tell them apart.
+	ErrNotFound = remote.ErrNotFound
+	// ErrIsDir means that a directory is where a file was expected.
+	ErrIsDir = remote.ErrIsDir
+	// ErrChanged means that a file changed before or while it was read.
+	ErrChanged = remote.ErrChanged
+	// ErrRefused means that the server forbids a change.
+	ErrRefused = remote.ErrRefused
+	// ErrChecksum means that a file's checksum marker does not vouch for it.
+	ErrChecksum = errors.New("checksum not verified")
+)
+
+// Source is a directory on a server. It is safe for concurrent use.
+type Source struct {
+	pool        *remote.Pool
+	url         remote.URL
+	dir         Path
+	codec       codec
+	connections int
+	log         *slog.Logger
+}
+
+// Open checks the configuration and reads the files that it names. It connects
+// to nothing: connections are made as they are needed.
+func Open(c Config) (*Source, error) {
+	u, err := remote.ParseURL(c.URL)
+	if err != nil {
+		return nil, err
+	}
+	if c.Connections < 0 || c.IOTimeout < 0 || c.BandwidthLimit < 0 {
+		return nil, errors.New("connections, io-timeout and bwlimit cannot be negative")
+	}
+	s := &Source{
+		url:         u,
+		connections: cmp.Or(c.Connections, defaultConnections),
+		log:         cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
+	}
+	if s.codec, err = newCodec(c.Encoding); err != nil {
+		return nil, err
+	}
+	dir, err := s.codec.encodePath(u.Dir)
+	if err != nil {
+		return nil, fmt.Errorf("the source directory: %w", err)
+	}
+	s.dir = Path(path.Join("/", dir))
+	u.Dir = string(s.dir)
+	s.pool, err = remote.Open(u, remote.Options{
+		Password:       c.Password,
+		Connections:    s.connections,
+		IOTimeout:      cmp.Or(c.IOTimeout, time.Minute),
+		CAFile:         c.CAFile,
+		Insecure:       c.Insecure,
+		SSHKey:         c.SSHKey,
+		KnownHosts:     c.KnownHosts,
+		BandwidthLimit: c.BandwidthLimit,
+		LegacyNames:    s.codec.enc != nil,
+		Logger:         s.log,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// String returns the URL without its password.
+func (s *Source) String() string { return s.url.String() }
+
+// Server returns user@host:port, which is the same for every URL that spells
+// out the same account.
+func (s *Source) Server() string {
+	return s.url.User + "@" + net.JoinHostPort(strings.ToLower(s.url.Host), strconv.Itoa(s.url.Port))
+}
+
+// Dir returns the top of the tree.
+func (s *Source) Dir() Path { return s.dir }
+
+// Connections returns the configured size of the pool.
+func (s *Source) Connections() int { return s.connections }
+
+// SetLimit caps the pool at n, from 0 to [Source.Connections], and returns once
+// no more than that are open.
+func (s *Source) SetLimit(ctx context.Context, n int) error { return s.pool.SetLimit(ctx, n) }
+
+// Describe logs in and reports what the server can do.
+func (s *Source) Describe(ctx context.Context) (Info, error) { return s.pool.Describe(ctx) }
+
+// Close ends every connection.
+func (s *Source) Close() { s.pool.Close() }
+
+// Stat returns one result for each path, in order. It follows links.
+func (s *Source) Stat(ctx context.Context, paths []Path) []StatResult {
+	if len(paths) == 0 {
+		return nil
+	}
+	raw := make([]string, len(paths))
+	for i, p := range paths {
+		raw[i] = string(p)
+	}
+	return s.pool.Stat(ctx, raw)
+}
+
+// Rename moves a file. Most servers replace one that is in the way.
+func (s *Source) Rename(ctx context.Context, from, to Path) error {
+	return s.pool.Rename(ctx, string(from), string(to))
+}
+
+// Delete removes a file.
+func (s *Source) Delete(ctx context.Context, p Path) error { return s.pool.Delete(ctx, string(p)) }
+
+// MkdirAll creates a directory and its parents, where they are missing.
+func (s *Source) MkdirAll(ctx context.Context, dir Path) error {
+	return s.pool.MkdirAll(ctx, string(dir))
+}

@@ -1,0 +1,124 @@
+package ftpscan
+
+import (
+	"slices"
+	"strings"
+	"time"
+)
+
+// A version is a [Stamp] in half the room.
+type version struct{ size, mtime int64 }
+
+func versionOf(s Stamp) version { return version{s.Size, s.ModTime.Unix()} }
+
+func (v version) stamp() Stamp { return Stamp{Size: v.size, ModTime: time.Unix(v.mtime, 0).UTC()} }
+
+// A file is one revision of a listed file or marker. Listings share it for as
+// long as its line stays the same, so a scan that finds nothing new makes none.
+// Only its watch ever changes.
+type file struct {
+	path    Path
+	line    version
+	rev     uint64
+	seenAt  moment // when the listing that first had this line ended
+	marker  *file
+	watch   *watch // nil until Ready needs it; handed on to the next revision
+	exact   bool
+	recheck bool // the line could hide a second upload in the same minute
+}
+
+// A directory is what one listing of it showed. It does not change once its
+// scan is over.
+type directory struct {
+	path    Path
+	line    version // its line in its parent
+	files   []*file // by name
+	markers []*file // by name
+	subdirs []subdir
+	// opaque has the names, in order, that could be or hide a file for all we know.
+	opaque   []string
+	leftOut  map[Reason]int
+	problems []Problem
+
+	asked     moment // when its listing was requested
+	changedAt moment
+	shape     shape
+	// witness is a file that was here before the directory began to list as empty.
+	witness Path
+}
+
+// A subdir is a directory to enter.
+type subdir struct {
+	path   Path
+	line   version
+	isLink bool
+}
+
+func (d *directory) complete() bool { return len(d.problems) == 0 }
+
+func (d *directory) report(p Path, err error) { d.problems = append(d.problems, Problem{p, err}) }
+
+func (d *directory) count(why Reason) {
+	if d.leftOut == nil {
+		d.leftOut = map[Reason]int{}
+	}
+	d.leftOut[why]++
+}
+
+func search(files []*file, name string) (int, bool) {
+	return slices.BinarySearchFunc(files, name, func(f *file, name string) int {
+		return strings.Compare(f.path.base(), name)
+	})
+}
+
+func lookup(files []*file, name string) *file {
+	if i, ok := search(files, name); ok {
+		return files[i]
+	}
+	return nil
+}
+
+// A merge builds a directory's files, in order of name, next to those it had
+// before. While they are the same it allocates nothing.
+type merge struct {
+	old     []*file
+	next    int // the first old file that no name has reached
+	kept    int // until the lists differ, the new one is old[:kept]
+	differs bool
+	built   []*file
+}
+
+// previous returns the old file of that name. Names must come in order.
+func (m *merge) previous(name string) *file {
+	for ; m.next < len(m.old); m.next++ {
+		switch strings.Compare(m.old[m.next].path.base(), name) {
+		case 0:
+			return m.old[m.next]
+		case 1:
+			return nil
+		}
+	}
+	return nil
+}
+
+func (m *merge) add(f *file) {
+	if !m.differs {
+		if m.kept < len(m.old) && m.old[m.kept] == f {
+			m.kept++
+			return
+		}
+		m.differs = true
+		m.built = append(make([]*file, 0, len(m.old)+1), m.old[:m.kept]...)
+	}
+	m.built = append(m.built, f)
+}
+
+func (m *merge) result() (files []*file, changed bool) {
+	switch {
+	case m.differs:
+		return m.built, true
+	case m.kept < len(m.old):
+		return append([]*file(nil), m.old[:m.kept]...), true // a copy lets go of the rest
+	}
+	return m.old, false
+}

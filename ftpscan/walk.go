@@ -1,0 +1,134 @@
+package ftpscan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// maxDepth is how many levels of directories below the top are entered.
+const maxDepth = 64
+
+// A walker is one scan in progress.
+type walker struct {
+	*Scanner
+	old   *Listing
+	group *errgroup.Group
+
+	found    sync.Mutex // guards what follows
+	listing  *Listing
+	notFound []Path
+}
+
+func (sc *Scanner) walk(ctx context.Context, old *Listing) (*Listing, error) {
+	l := &Listing{scanner: sc, began: sc.moment(), dirs: make(map[Path]*directory, len(old.dirs))}
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(sc.src.connections)
+	w := &walker{Scanner: sc, old: old, group: group, listing: l}
+	group.Go(func() error { return w.visit(groupCtx, subdir{path: sc.src.dir}, nil) })
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	w.forgetVanished(ctx)
+	l.sum()
+	return l, nil
+}
+
+// visit lists a directory and those below it. An error ends the whole scan.
+func (w *walker) visit(ctx context.Context, at subdir, up *trail) error {
+	t := &trail{isLink: at.isLink, up: up}
+	if up != nil {
+		t.rel, t.depth = up.rel+w.src.codec.decode(at.path.base())+"/", up.depth+1
+	}
+	var err error
+	switch old := w.old.dirs[at.path]; {
+	case t.depth > maxDepth:
+		err = fmt.Errorf("the directory is more than %d levels deep and is not entered: look for a loop of links, or exclude it", maxDepth)
+	case up != nil && w.isQuiet(old, at):
+		t.dir = old
+	default:
+		t.dir, err = w.read(ctx, at, t.rel, old)
+	}
+	switch {
+	case err != nil && (up == nil || isOutage(ctx, err)):
+		return err
+	case err != nil:
+		t.dir = &directory{path: at.path, changedAt: w.moment(), problems: []Problem{{at.path, err}}}
+	case t.loops():
+		// What was never asked proves nothing absent.
+		t.dir = &directory{path: at.path, changedAt: t.dir.changedAt, asked: never, leftOut: map[Reason]int{LinkLoop: 1}}
+	}
+
+	w.found.Lock()
+	w.listing.dirs[at.path] = t.dir
+	if errors.Is(err, ErrNotFound) {
+		w.notFound = append(w.notFound, at.path)
+	}
+	w.found.Unlock()
+
+	for _, sub := range t.dir.subdirs {
+		visit := func() error { return w.visit(ctx, sub, t) }
+		if !w.group.TryGo(visit) {
+			if err := visit(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// never is a moment long before any scan.
+const never moment = -1 << 62
+
+// isQuiet reports whether FullScan lets the last listing of a directory stand.
+func (w *walker) isQuiet(old *directory, at subdir) bool {
+	every, now := w.rules.FullScan, w.listing.began
+	return every > 0 && old != nil && old.complete() && old.line == at.line &&
+		now-old.asked < every && now-w.old.activeAt[at.path] >= every
+}
+
+// forgetVanished takes back the problem with each directory that was only
+// removed or renamed while the scan ran. The server's refusal reads the same as
+// for one that we may not enter, so the parent is listed again to tell.
+func (w *walker) forgetVanished(ctx context.Context) {
+	gone := w.unlisted(ctx, w.notFound)
+	for _, p := range w.notFound {
+		if gone[p] {
+			w.listing.dirs[p] = &directory{path: p, changedAt: w.moment(), asked: never}
+		}
+	}
+}
+
+// unlisted lists the parents of the paths afresh. It maps a path to true if a
+// complete listing lacks it, to false if it is listed, and else not at all.
+func (sc *Scanner) unlisted(ctx context.Context, paths []Path) map[Path]bool {
+	byParent := map[Path]map[string]bool{}
+	for _, p := range paths {
+		if byParent[p.parent()] == nil {
+			byParent[p.parent()] = map[string]bool{}
+		}
+		byParent[p.parent()][p.base()] = true
+	}
+	gone := map[Path]bool{}
+	for parent, missing := range byParent {
+		got, err := sc.src.pool.List(ctx, string(parent), sc.filter.wantsDotFiles)
+		if err != nil {
+			continue
+		}
+		for _, e := range got.Entries {
+			if missing[e.Name] {
+				delete(missing, e.Name)
+				gone[parent.child(e.Name)] = false
+			}
+		}
+		if len(got.Problems) == 0 {
+			for name := range missing {
+				gone[parent.child(name)] = true
+			}
+		}
+	}
+	return gone
+}
