@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -27,10 +25,7 @@ const (
 	configFile = "zoo.cfg"
 )
 
-const (
-	pollInterval = 20 * time.Millisecond
-	askTimeout   = 5 * time.Second
-)
+const pollInterval = 20 * time.Millisecond
 
 // ErrPortTaken means that the server exited because it could not bind a port.
 var ErrPortTaken = errors.New("its port is in use")
@@ -156,7 +151,7 @@ func (p *Process) Kill() {
 // Wait returns once the server takes clients, or has exited, or ctx has ended.
 func (p *Process) Wait(ctx context.Context) error {
 	logPath := filepath.Join(p.spec.Dir, LogFile)
-	for !Serving(ctx, p.spec.Addr, p.spec.ID) {
+	for probe := (Probe{ID: p.spec.ID}); !probe.Serving(ctx, p.spec.Addr); {
 		select {
 		case <-time.After(pollInterval):
 		case <-ctx.Done():
@@ -182,51 +177,4 @@ func reason(log string) string {
 		}
 	}
 	return names.Clip(best, 300)
-}
-
-// Serving reports whether the server with that ID takes clients at addr.
-func Serving(ctx context.Context, addr, id string) bool {
-	return strings.Contains(Ask(ctx, addr, "srvr"), "Mode: ") && strings.Contains(Ask(ctx, addr, "envi"), "user.name="+id+"\n")
-}
-
-// Ask sends a four-letter command and returns the answer, or "" if none came.
-func Ask(ctx context.Context, addr, command string) string {
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
-	defer cancel()
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
-	if err != nil {
-		return ""
-	}
-	defer func() { _ = conn.Close() }()
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	if _, err := io.WriteString(conn, command); err != nil {
-		return ""
-	}
-	answer, _ := io.ReadAll(io.LimitReader(conn, 1<<20))
-	return string(answer)
-}
-
-// FreeAddrs returns n different loopback addresses that are free at this
-// moment. Their ports are below those that the system gives to outgoing
-// connections, so that one is still free when its server starts again. Another
-// server may take one first: see ErrPortTaken.
-func FreeAddrs(ctx context.Context, n int) ([]string, error) {
-	const firstPort, ports, tries = 12000, 20000, 1000
-	var addrs []string
-	var err error
-	for range tries {
-		addr := fmt.Sprintf("127.0.0.1:%d", firstPort+rand.IntN(ports)) //nolint:gosec // no secret
-		var listener net.Listener
-		if listener, err = new(net.ListenConfig).Listen(ctx, "tcp", addr); err != nil {
-			continue
-		}
-		_ = listener.Close()
-		if !slices.Contains(addrs, addr) {
-			addrs = append(addrs, addr)
-		}
-		if len(addrs) == n {
-			return addrs, nil
-		}
-	}
-	return nil, fmt.Errorf("find a free port on loopback: %w", err)
 }

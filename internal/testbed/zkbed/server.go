@@ -48,8 +48,8 @@ func Production() Option {
 type Server struct {
 	// Addr is its host:port. It stays the same across restarts.
 	Addr string
-	// TLSAddr and CAFile are set by the TLS option.
-	TLSAddr, CAFile string
+	// TLSAddr, CAFile and KeyFile are set by the TLS options.
+	TLSAddr, CAFile, KeyFile string
 
 	install zkserver.Install
 	spec    zkserver.Spec
@@ -133,9 +133,20 @@ func (s *Server) Resume() error {
 	if err != nil {
 		return err
 	}
+	return await(process)
+}
+
+func await(process *zkserver.Process) error {
 	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
 	defer cancel()
 	return process.Wait(ctx)
+}
+
+// running returns the process, or nil while the server is stopped.
+func (s *Server) running() *zkserver.Process {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.process
 }
 
 // Stop kills the server. Its data stays.
@@ -162,11 +173,7 @@ func (s *Server) Wipe() {
 }
 
 // Pid returns the JVM's process id. The server must be running.
-func (s *Server) Pid() int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.process.Pid()
-}
+func (s *Server) Pid() int { return s.running().Pid() }
 
 // Ask returns the answer to the command srvr or mntr, or "" if none came.
 func (s *Server) Ask(command string) string {

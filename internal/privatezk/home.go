@@ -1,0 +1,234 @@
+package privatezk
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/ftpclaim/ftpclaim/internal/durable"
+	"github.com/ftpclaim/ftpclaim/internal/names"
+)
+
+// The files beside the data.
+const (
+	runLockFile  = "run.lock"
+	dataLockFile = "data.lock"
+	secretFile   = "digest"
+	addressFile  = "address"
+)
+
+// dyingGrace is how long a run waits for the run lock. A process that was just
+// killed holds it until the kernel has torn it down.
+const dyingGrace = 1500 * time.Millisecond
+
+var (
+	errMoved    = errors.New("was moved or deleted while in use; run the command again")
+	errNotOwner = errors.New("belongs to another user; run this command as that user")
+)
+
+// A home is DEST/.ftpclaim/zookeeper/, with the locks that we have open in it.
+type home struct {
+	dir      string
+	digest   string
+	id       string // differs even between a directory and a copy of it
+	dataLock *os.File
+	runLock  *os.File // nil unless this is a run
+	closing  sync.Once
+}
+
+func homeDir(dest string) (string, error) {
+	if dest == "" {
+		return "", errors.New("a private ZooKeeper needs a destination directory")
+	}
+	return filepath.Abs(filepath.Join(dest, names.StateDir, "zookeeper"))
+}
+
+// createHome makes what is missing, and takes the run lock.
+func createHome(ctx context.Context, dest string) (*home, error) {
+	dir, err := homeDir(dest)
+	if err != nil {
+		return nil, err
+	}
+	runLock, err := prepareDir(dir)
+	if err != nil {
+		return nil, unusable(dest, err)
+	}
+	var h *home
+	if err = lockRun(ctx, runLock, dest); err == nil {
+		if err = createSecret(filepath.Join(dir, secretFile)); err != nil {
+			err = unusable(dest, err)
+		}
+	}
+	if err == nil {
+		h, err = openHome(dest)
+	}
+	if err != nil {
+		unlock(runLock)
+		return nil, err
+	}
+	h.runLock = runLock
+	return h, nil
+}
+
+func prepareDir(dir string) (runLock *os.File, err error) {
+	if err := durable.MkdirAll(durable.OS{}, dir); err != nil {
+		return nil, err
+	}
+	if err := os.Chmod(dir, 0o700); err != nil { //nolint:gosec // a directory needs its x bit
+		return nil, err
+	}
+	return os.OpenFile(filepath.Join(dir, runLockFile), os.O_RDWR|os.O_CREATE, 0o600)
+}
+
+func unusable(dest string, err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = fmt.Errorf("%s %s: %w", pathErr.Op, names.Show(pathErr.Path), pathErr.Err)
+	}
+	return fmt.Errorf("cannot use the private ZooKeeper of the destination %s: %w; it must be a directory that this user owns and can write to",
+		names.Show(dest), err)
+}
+
+func lockRun(ctx context.Context, file *os.File, dest string) error {
+	for deadline := time.Now().Add(dyingGrace); time.Now().Before(deadline); {
+		locked, err := tryLock(file)
+		if err != nil {
+			return err
+		}
+		if locked {
+			// Only for the message below, so a failure does not matter.
+			_ = file.Truncate(0)
+			_, _ = file.WriteAt([]byte(strconv.Itoa(os.Getpid())), 0)
+			return nil
+		}
+		if err := pause(ctx, pollInterval); err != nil {
+			return err
+		}
+	}
+	holder := ""
+	text, _ := os.ReadFile(file.Name())
+	if pid, err := strconv.Atoi(string(text)); err == nil {
+		holder = fmt.Sprintf(", process %d", pid)
+	}
+	return fmt.Errorf("%w (%s%s): its private ZooKeeper serves one run at a time; wait for that one, or give every worker the same --zk",
+		ErrBusy, names.Show(dest), holder)
+}
+
+func createSecret(path string) error {
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		// The directory keeps others out until the mode is set.
+		if err := durable.WriteNew(durable.OS{}, path, []byte("ftpclaim:"+rand.Text()+"\n")); err != nil {
+			return err
+		}
+	}
+	return os.Chmod(path, 0o600)
+}
+
+// openHome opens what a run has made, and takes no lock.
+func openHome(dest string) (*home, error) {
+	dir, err := homeDir(dest)
+	if err != nil {
+		return nil, err
+	}
+	secret, err := os.ReadFile(filepath.Join(dir, secretFile))
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return nil, fmt.Errorf("%s %w: give the DEST of a run that had no --zk, or name the ensemble with --zk", names.Show(dest), ErrNone)
+	}
+	if err != nil {
+		return nil, unusable(dest, err)
+	}
+	h := &home{dir: dir, digest: strings.TrimSpace(string(secret))}
+	if user, password, _ := strings.Cut(h.digest, ":"); user == "" || password == "" {
+		return nil, fmt.Errorf("%s is damaged: it should hold user:password; restore it", names.Show(filepath.Join(dir, secretFile)))
+	}
+	if h.dataLock, err = os.OpenFile(filepath.Join(dir, dataLockFile), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
+		return nil, unusable(dest, err)
+	}
+	var stat syscall.Stat_t
+	if err := syscall.Fstat(int(h.dataLock.Fd()), &stat); err != nil {
+		h.close()
+		return nil, unusable(dest, err)
+	}
+	h.id = fmt.Sprintf("ftpclaim-%d-%d", stat.Dev, stat.Ino)
+	return h, nil
+}
+
+func (h *home) lockData() (bool, error) { return tryLock(h.dataLock) }
+
+// tryLock uses flock itself, because the JVM must inherit the open file.
+func tryLock(file *os.File) (bool, error) {
+	err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	if err != nil && !errors.Is(err, syscall.EWOULDBLOCK) && !errors.Is(err, syscall.EINTR) {
+		return false, fmt.Errorf("lock %s: %w; a private ZooKeeper needs a file system with flock, so name an ensemble with --zk", names.Show(file.Name()), err)
+	}
+	return err == nil, nil
+}
+
+// unlock does not leave it to Close, since a child that another goroutine is
+// starting shares the file for a moment.
+func unlock(file *os.File) {
+	if file != nil {
+		_ = syscall.Flock(int(file.Fd()), syscall.LOCK_UN)
+		_ = file.Close()
+	}
+}
+
+// close frees the locks. No JVM of ours may be running.
+func (h *home) close() {
+	h.closing.Do(func() {
+		unlock(h.dataLock)
+		unlock(h.runLock)
+	})
+}
+
+// checkUsable refuses to start a JVM in a directory that is no longer the one
+// that we locked, or to fill it with files that its owner could not use.
+func (h *home) checkUsable() error {
+	held, err := h.dataLock.Stat()
+	if err != nil {
+		return err
+	}
+	if now, err := os.Stat(h.dataLock.Name()); err != nil || !os.SameFile(held, now) {
+		return fmt.Errorf("%s %w", names.Show(h.dir), errMoved)
+	}
+	var dir, probe syscall.Stat_t
+	if err := syscall.Stat(h.dir, &dir); err != nil || int(dir.Uid) == os.Geteuid() {
+		return err
+	}
+	// Some mounts map owners, so only a new file can tell.
+	file, err := os.CreateTemp(h.dir, "owner-")
+	if err != nil {
+		return err
+	}
+	err = errors.Join(syscall.Stat(file.Name(), &probe), file.Close(), os.Remove(file.Name()))
+	if err == nil && probe.Uid != dir.Uid {
+		return fmt.Errorf("%s (uid %d) %w", names.Show(h.dir), dir.Uid, errNotOwner)
+	}
+	return err
+}
+
+// address returns where the JVM last listened, or "".
+func (h *home) address() string {
+	text, _ := os.ReadFile(filepath.Join(h.dir, addressFile))
+	addr, err := netip.ParseAddrPort(strings.TrimSpace(string(text)))
+	if err != nil || !addr.Addr().IsLoopback() || addr.Port() == 0 {
+		return ""
+	}
+	return addr.String()
+}
+
+func (h *home) setAddress(addr string) error {
+	if addr == h.address() {
+		return nil
+	}
+	return durable.WriteOver(durable.OS{}, filepath.Join(h.dir, addressFile), []byte(addr+"\n"))
+}

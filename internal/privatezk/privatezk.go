@@ -1,0 +1,242 @@
+// Package privatezk runs a destination's own ZooKeeper, for a host that has no
+// ensemble. It is the real program, on loopback, with its data under
+// DEST/.ftpclaim/zookeeper/.
+//
+// Two flocks there order its users. The run lock admits one run at a time. The
+// data lock belongs to whichever user started the JVM, and the JVM holds it
+// too, so it is never free while a JVM has the data. The other users reach that
+// JVM, and when its starter leaves, one of them starts it again on the same
+// address. Sessions survive that, because ZooKeeper keeps them with its data.
+package privatezk
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/ftpclaim/ftpclaim/internal/names"
+	"github.com/ftpclaim/ftpclaim/internal/zkserver"
+)
+
+const (
+	pollInterval = 50 * time.Millisecond
+	// joinTimeout bounds the wait for a JVM that another process started.
+	joinTimeout = time.Minute
+	maxPause    = 30 * time.Second
+	portTries   = 5
+)
+
+var (
+	// ErrBusy means that another run is using the destination.
+	ErrBusy = errors.New("another ftpclaim run is using this destination")
+	// ErrNone means that a destination has no private ZooKeeper to attach to.
+	ErrNone = errors.New("has no private ZooKeeper")
+	// ErrNotInstalled means that ZooKeeper or Java was not found.
+	ErrNotInstalled = zkserver.ErrNotInstalled
+)
+
+// Options say whose ZooKeeper is wanted, and how to run it.
+type Options struct {
+	// Dest is the destination directory.
+	Dest string
+	// Classpath is ZooKeeper's class path, or the directory of an installation.
+	// If it is empty, the system's package is used.
+	Classpath string
+	// Java is the program that runs it. If it is empty, it is looked for.
+	Java string
+	// Logger hears of restarts. Nil is silent.
+	Logger *slog.Logger
+}
+
+// A Server keeps a destination's ZooKeeper available until Close.
+type Server struct {
+	options Options
+	log     *slog.Logger
+	home    *home
+	addr    string
+	process *zkserver.Process // nil while another user runs the JVM
+
+	stop context.CancelFunc
+	done chan struct{}
+	err  error
+}
+
+// Start is for a run. It creates the destination's ZooKeeper if there is none,
+// and returns once that serves. It fails with ErrBusy while another run has it.
+// ctx bounds only the start.
+func Start(ctx context.Context, options Options) (*Server, error) {
+	// Before anything is created, so that a failed first run leaves nothing.
+	if _, err := zkserver.Find(options.Classpath, options.Java); err != nil {
+		return nil, explainMissing(err)
+	}
+	h, err := createHome(ctx, options.Dest)
+	if err != nil {
+		return nil, err
+	}
+	return serve(ctx, h, options)
+}
+
+// Attach is for the other commands. It reaches the destination's ZooKeeper if
+// that is running, and otherwise runs it until Close. It never keeps a run out.
+// It fails with ErrNone if no run has made one.
+func Attach(ctx context.Context, options Options) (*Server, error) {
+	h, err := openHome(options.Dest)
+	if err != nil {
+		return nil, err
+	}
+	return serve(ctx, h, options)
+}
+
+func explainMissing(err error) error {
+	return fmt.Errorf("%w; or name a running ensemble with --zk", err)
+}
+
+func serve(ctx context.Context, h *home, options Options) (*Server, error) {
+	s := &Server{options: options, log: cmp.Or(options.Logger, slog.New(slog.DiscardHandler)), home: h, done: make(chan struct{})}
+	if err := s.startOrJoin(ctx); err != nil {
+		h.close()
+		return nil, err
+	}
+	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
+	go func() {
+		defer close(s.done)
+		if err := s.supervise(ctx); ctx.Err() == nil {
+			s.err = fmt.Errorf("the private ZooKeeper has stopped: %w", err)
+		}
+	}()
+	return s, nil
+}
+
+// Addr returns the server's host:port, which does not change.
+func (s *Server) Addr() string { return s.addr }
+
+// Digest returns the user:password that a client needs in order to write. Only
+// the destination's owner can read it from the disk.
+func (s *Server) Digest() string { return s.home.digest }
+
+// Done is closed after Close, or once the server cannot be brought back.
+func (s *Server) Done() <-chan struct{} { return s.done }
+
+// Err says why the server cannot be brought back. It is nil until then.
+func (s *Server) Err() error {
+	select {
+	case <-s.done:
+		return s.err
+	default:
+		return nil
+	}
+}
+
+// Close stops the JVM if this process started it, and frees the locks. Close
+// sessions first, or they linger in the data for their timeout.
+func (s *Server) Close() {
+	s.stop()
+	<-s.done
+	s.home.close()
+}
+
+// startOrJoin returns once a JVM serves the data, whoever started it.
+func (s *Server) startOrJoin(ctx context.Context) error {
+	probe := zkserver.Probe{ID: s.home.id}
+	for deadline := time.Now().Add(joinTimeout); time.Now().Before(deadline); {
+		mine, err := s.home.lockData()
+		if err != nil {
+			return err
+		}
+		s.addr = s.home.address()
+		if mine {
+			return s.startAnywhere(ctx)
+		}
+		if s.addr != "" && probe.Serving(ctx, s.addr) {
+			return nil
+		}
+		if err := pause(ctx, pollInterval); err != nil {
+			return fmt.Errorf("wait for the private ZooKeeper that another process runs: %w", err)
+		}
+	}
+	return fmt.Errorf("another process holds the private ZooKeeper in %s, but it does not answer on this host's loopback; "+
+		"run this command on the host, or in the container, where that process runs", names.Show(s.home.dir))
+}
+
+// startAnywhere prefers the last address, where other users may be waiting.
+func (s *Server) startAnywhere(ctx context.Context) error {
+	for try := 1; ; try++ {
+		if s.addr == "" {
+			addrs, err := zkserver.FreeAddrs(ctx, 1)
+			if err != nil {
+				return err
+			}
+			s.addr = addrs[0]
+		}
+		err := s.launch(ctx)
+		if try == portTries || !errors.Is(err, zkserver.ErrPortTaken) {
+			return err
+		}
+		s.addr = ""
+	}
+}
+
+// supervise starts the JVM again whenever it ends. It returns when ctx ends, or
+// when trying again cannot help, and leaves no JVM of its own behind.
+func (s *Server) supervise(ctx context.Context) error {
+	for {
+		if s.process == nil {
+			if err := s.awaitData(ctx); err != nil {
+				return err
+			}
+		} else {
+			select {
+			case <-s.process.Exited():
+				s.log.Warn("the private ZooKeeper ended; starting it again", "directory", names.Show(s.home.dir))
+			case <-ctx.Done():
+				s.process.Kill()
+				return ctx.Err()
+			}
+		}
+		if err := s.relaunch(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// awaitData waits until the user who runs the JVM has left.
+func (s *Server) awaitData(ctx context.Context) error {
+	for {
+		if mine, err := s.home.lockData(); mine || err != nil {
+			return err
+		}
+		if addr := s.home.address(); addr != "" && addr != s.addr {
+			return errors.New("another process started it on a new port; run the command again")
+		}
+		if err := pause(ctx, pollInterval); err != nil {
+			return err
+		}
+	}
+}
+
+// relaunch outlasts what can heal, such as a full disk.
+func (s *Server) relaunch(ctx context.Context) error {
+	for try, wait := 1, 10*pollInterval; ; try, wait = try+1, min(2*wait, maxPause) {
+		err := s.launch(ctx)
+		if err == nil || ctx.Err() != nil || errors.Is(err, errMoved) || errors.Is(err, errNotOwner) ||
+			(try >= portTries && errors.Is(err, zkserver.ErrPortTaken)) {
+			return err
+		}
+		s.log.Warn("cannot start the private ZooKeeper; trying again", "error", err, "in", wait)
+		if err := pause(ctx, wait); err != nil {
+			return err
+		}
+	}
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

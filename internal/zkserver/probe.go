@@ -1,0 +1,80 @@
+package zkserver
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	firstPatience = 100 * time.Millisecond
+	askTimeout    = 5 * time.Second
+)
+
+// A Probe asks again and again whether one server is up. A server that is just
+// starting can leave a question unanswered for good, so a Probe gives up early
+// at first, and waits longer each time that it had to.
+type Probe struct {
+	// ID is the server's Spec.ID.
+	ID string
+
+	extra time.Duration
+}
+
+// Serving reports whether the server takes clients at addr.
+func (p *Probe) Serving(ctx context.Context, addr string) bool {
+	ctx, cancel := context.WithTimeout(ctx, firstPatience+p.extra)
+	defer cancel()
+	serving := strings.Contains(Ask(ctx, addr, "srvr"), "Mode: ") && strings.Contains(Ask(ctx, addr, "envi"), "user.name="+p.ID+"\n")
+	if ctx.Err() != nil {
+		p.extra = min(2*p.extra+firstPatience, askTimeout)
+	}
+	return serving
+}
+
+// Ask sends a four-letter command and returns the answer, or "" if none came.
+func Ask(ctx context.Context, addr, command string) string {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+	if err != nil {
+		return ""
+	}
+	defer func() { _ = conn.Close() }()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	if _, err := io.WriteString(conn, command); err != nil {
+		return ""
+	}
+	answer, _ := io.ReadAll(io.LimitReader(conn, 1<<20))
+	return string(answer)
+}
+
+// FreeAddrs returns n different loopback addresses that are free at this
+// moment. Their ports are below those that the system gives to outgoing
+// connections, so that one is still free when its server starts again. Another
+// server may take one first: see ErrPortTaken.
+func FreeAddrs(ctx context.Context, n int) ([]string, error) {
+	const firstPort, ports, tries = 12000, 20000, 1000
+	var addrs []string
+	var err error
+	for range tries {
+		addr := fmt.Sprintf("127.0.0.1:%d", firstPort+rand.IntN(ports)) //nolint:gosec // no secret
+		var listener net.Listener
+		if listener, err = new(net.ListenConfig).Listen(ctx, "tcp", addr); err != nil {
+			continue
+		}
+		_ = listener.Close()
+		if !slices.Contains(addrs, addr) {
+			addrs = append(addrs, addr)
+		}
+		if len(addrs) == n {
+			return addrs, nil
+		}
+	}
+	return nil, fmt.Errorf("find a free port on loopback: %w", err)
+}
