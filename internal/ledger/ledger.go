@@ -1,0 +1,154 @@
+// Package ledger keeps one record per source file in ZooKeeper: its format, its
+// transitions, and the small values through which a fleet knows its members.
+// The rules that its comments cite are in docs/protocol.md.
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/ftpclaim/ftpclaim/internal/failpoint"
+	"github.com/ftpclaim/ftpclaim/zklock"
+)
+
+// Path is a file's absolute path on the server, in raw bytes.
+type Path = zklock.Key
+
+// Ledger is the records under one root, as seen through one session.
+type Ledger struct{ zk *zklock.Session }
+
+// On returns the ledger under the session's root.
+func On(session *zklock.Session) *Ledger { return &Ledger{zk: session} }
+
+// Entry is a file's record as it was read or written.
+type Entry struct {
+	Path   Path
+	Record Record
+	// Unreadable is set if there is a claim but its record is newer or damaged.
+	// Such an entry cannot be written.
+	Unreadable error
+
+	claim zklock.Claim
+}
+
+// Exists reports whether the file has a claim.
+func (e Entry) Exists() bool { return e.claim.Node != "" }
+
+// Version is the fence at which the record was read or written.
+func (e Entry) Version() zklock.Version { return e.claim.Version }
+
+// Claimed is when the claim was made. It is known only for an entry that was read.
+func (e Entry) Claimed() time.Time { return e.claim.Created }
+
+// With returns the entry with the record to write in its place.
+func (e Entry) With(r Record) Entry {
+	e.Record = r
+	return e
+}
+
+// Unfenced returns an entry whose write is unconditional. It exists so that
+// tests can show what the fence prevents.
+func (e Entry) Unfenced() Entry {
+	e.claim.Version = zklock.AnyVersion
+	return e
+}
+
+// Result is the outcome for one file of a batch.
+type Result struct {
+	Entry
+	Err error
+}
+
+// Outrun reports whether err means that a write certainly did not happen,
+// because another came first.
+func Outrun(err error) bool {
+	return errors.Is(err, zklock.ErrTaken) || errors.Is(err, zklock.ErrStale)
+}
+
+func entryOf(claim zklock.Claim) Entry {
+	record, err := Decode(claim.Data)
+	if err != nil {
+		err = fmt.Errorf("its record is left alone: %w", err)
+	}
+	claim.Data = nil
+	return Entry{Path: claim.Key, Record: record, Unreadable: err, claim: claim}
+}
+
+// Read returns an entry for each path; a file with no claim is no error. A read
+// can be stale: only a write decides.
+func (l *Ledger) Read(ctx context.Context, paths []Path) []Result {
+	results := make([]Result, len(paths))
+	for i, read := range l.zk.Read(ctx, paths) {
+		results[i].Path = paths[i]
+		if read.Err == nil {
+			results[i].Entry = entryOf(read.Claim)
+		} else if !errors.Is(read.Err, zklock.ErrNotFound) {
+			results[i].Err = read.Err
+		}
+	}
+	return results
+}
+
+// Write stores each entry's record: by a new claim if the entry has none, and
+// otherwise only if the record has not changed since. An error that is not
+// [Outrun] leaves open whether the write happened.
+func (l *Ledger) Write(ctx context.Context, entries []Entry) []Result {
+	results := make([]Result, len(entries))
+	var (
+		requests          []zklock.Request
+		updates           []zklock.Claim
+		requested, stored []int
+	)
+	for i, e := range entries {
+		results[i] = Result{Entry: e, Err: e.Unreadable}
+		if e.Unreadable != nil {
+			continue
+		}
+		data := e.Record.Encode()
+		failpoint.Trace("record", string(e.Path), string(data))
+		if e.Exists() {
+			e.claim.Data = data
+			updates, stored = append(updates, e.claim), append(stored, i)
+		} else {
+			requests, requested = append(requests, zklock.Request{Key: e.Path, Data: data}), append(requested, i)
+		}
+	}
+	collect := func(at []int, written []zklock.Result) {
+		for n, w := range written {
+			if results[at[n]].Err = w.Err; w.Err == nil {
+				w.Claim.Data = nil
+				results[at[n]].claim = w.Claim
+			}
+		}
+	}
+	if len(requests) > 0 {
+		collect(requested, l.zk.ClaimAll(ctx, requests))
+	}
+	if len(updates) > 0 {
+		collect(stored, l.zk.Update(ctx, updates))
+	}
+	return results
+}
+
+// Walk streams every entry at or below dir.
+func (l *Ledger) Walk(ctx context.Context, dir Path) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		for claim, err := range l.zk.Walk(ctx, dir) {
+			if err != nil {
+				yield(Entry{}, err)
+				return
+			}
+			if !yield(entryOf(claim), nil) {
+				return
+			}
+		}
+	}
+}
+
+// Children returns the names directly below dir that have a node.
+func (l *Ledger) Children(ctx context.Context, dir Path) ([]string, error) {
+	return l.zk.Children(ctx, dir)
+}
