@@ -1,0 +1,124 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+
+	"github.com/ftpclaim/ftpclaim/internal/durable"
+)
+
+const (
+	// writeBehind is how much is written before the disk is asked to start on
+	// it, so that the flush overlaps the download.
+	writeBehind = 4 << 20
+	// parallelSyncs lets the file system serve many fsyncs with one journal commit.
+	parallelSyncs = 32
+)
+
+// Staged is a download in DEST/.ftpclaim/ (rule 2). Its methods are for one
+// goroutine at a time.
+type Staged struct {
+	store   *Store
+	name    StagedName
+	file    durable.File // nil once it is synced
+	pending int
+}
+
+// Stage creates the file for one attempt, if the disk has room for size bytes.
+func (s *Store) Stage(a Attempt, size int64) (*Staged, error) {
+	var disk unix.Statfs_t
+	if size > writeBehind && unix.Statfs(s.staging, &disk) == nil && disk.Blocks > 0 && uint64(size) > disk.Bavail*uint64(disk.Bsize) {
+		return nil, fmt.Errorf("%s has no room for %d bytes: %w", s.dir, size, syscall.ENOSPC)
+	}
+	name, whole := a.stagedName()
+	if !whole {
+		if err := durable.WriteNew(s.fs, s.stagedPath(name.sidecar()), []byte(a.Path)); err != nil {
+			return nil, err
+		}
+	}
+	file, err := s.fs.Create(s.stagedPath(name))
+	if err != nil {
+		return nil, err
+	}
+	return &Staged{store: s, name: name, file: file}, nil
+}
+
+func (s *Store) stagedPath(name StagedName) string { return filepath.Join(s.staging, string(name)) }
+
+// Name returns the name to commit.
+func (st *Staged) Name() StagedName { return st.name }
+
+// Write implements io.Writer.
+func (st *Staged) Write(p []byte) (int, error) {
+	n, err := st.file.Write(p)
+	if st.pending += n; st.pending >= writeBehind {
+		st.file.StartSync()
+		st.pending = 0
+	}
+	return n, err
+}
+
+// Finish ends the writing, and sets the mtime unless it is zero.
+func (st *Staged) Finish(mtime time.Time) error {
+	st.file.StartSync()
+	return os.Chtimes(st.store.stagedPath(st.name), time.Time{}, mtime)
+}
+
+// Flush puts the content on the disk and closes the file. [Store.Secure] does
+// that too; a large file is flushed first so that it holds up no batch.
+func (st *Staged) Flush() error {
+	if st.file == nil {
+		return nil
+	}
+	file := st.file
+	st.file = nil
+	return errors.Join(file.Sync(), file.Close())
+}
+
+// Discard deletes the file. That is allowed only before a commit was sent (rule 8).
+func (st *Staged) Discard() error {
+	if st.file != nil {
+		_ = st.file.Close() // the content is not wanted
+		st.file = nil
+	}
+	return st.store.Sweep(st.name)
+}
+
+// Secure makes a batch of finished files durable, content and names. If it
+// fails, none of them may be committed: a failed fsync cannot be tried again.
+func (s *Store) Secure(batch []*Staged) error {
+	var group errgroup.Group
+	group.SetLimit(parallelSyncs)
+	for _, st := range batch {
+		group.Go(st.Flush)
+	}
+	group.Go(func() error { return s.fs.Sync(s.staging) })
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return s.Verify()
+}
+
+// syncDirs syncs each directory that still exists: a consumer may remove one
+// that it has emptied.
+func (s *Store) syncDirs(dirs []string) error {
+	var group errgroup.Group
+	group.SetLimit(parallelSyncs)
+	for _, dir := range dirs {
+		group.Go(func() error {
+			if err := s.fs.Sync(dir); !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
+				return err
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}

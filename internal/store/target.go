@@ -1,0 +1,133 @@
+package store
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ftpclaim/ftpclaim/internal/names"
+)
+
+// Name is a slash-separated path inside the destination.
+type Name string
+
+// NameError means that the destination works, but cannot take this name.
+type NameError struct {
+	Name Name
+	Err  error
+}
+
+func (e *NameError) Error() string {
+	return fmt.Sprintf("cannot publish as %s: %s", names.Show(string(e.Name)), names.Show(e.Err.Error()))
+}
+
+func (e *NameError) Unwrap() error { return e.Err }
+
+// Check refuses a name that would leave the destination, reach a state
+// directory, or not fit a file system.
+func (n Name) Check() error {
+	for part := range strings.SplitSeq(string(n), "/") {
+		switch {
+		case part == "" || part == "." || part == ".." || strings.Contains(part, "\x00"):
+			return &NameError{n, errors.New("it is no path inside the destination")}
+		case strings.EqualFold(part, names.StateDir):
+			return &NameError{n, errors.New(names.StateDir + " is reserved")}
+		case len(part) > names.MaxLen:
+			return &NameError{n, fmt.Errorf("a part of it has %d bytes, and a file system takes %d", len(part), names.MaxLen)}
+		}
+	}
+	return nil
+}
+
+func (n Name) numbered(i int) Name {
+	dir, base := path.Split(string(n))
+	return Name(dir + names.Numbered(base, i))
+}
+
+func (s *Store) target(n Name) string { return filepath.Join(s.dir, string(n)) }
+
+// blame makes err a [NameError] if its cause lies on the way to that name.
+func (s *Store) blame(n Name, err error) error {
+	for _, cause := range []error{syscall.ENOTDIR, syscall.EISDIR, syscall.ENAMETOOLONG, syscall.ELOOP, syscall.EILSEQ, syscall.EINVAL, syscall.EXDEV, fs.ErrExist, fs.ErrNotExist} {
+		if errors.Is(err, cause) {
+			return &NameError{n, err}
+		}
+	}
+	if errors.Is(err, fs.ErrPermission) && unix.Access(s.dir, unix.W_OK) == nil {
+		return &NameError{n, err}
+	}
+	return err
+}
+
+// Choose returns the name to commit for a file that wants the name n: n itself
+// if that is free or may be replaced, and otherwise the first free numbered
+// one. It finds what would make the rename fail while the file can still be
+// failed, since a commit cannot be taken back.
+func (s *Store) Choose(n Name, replace bool) (Name, error) {
+	if err := n.Check(); err != nil {
+		return "", err
+	}
+	for i := 1; ; i++ {
+		info, err := os.Lstat(s.target(n.numbered(i)))
+		switch {
+		case errors.Is(err, fs.ErrNotExist), err == nil && replace && !info.IsDir():
+			return n.numbered(i), s.blame(n, s.reachable(filepath.Dir(s.target(n))))
+		case err != nil:
+			return "", s.blame(n, err)
+		case replace:
+			return "", &NameError{n, syscall.EISDIR}
+		}
+	}
+}
+
+// reachable checks that a staged file could be renamed into dir, once dir is made.
+func (s *Store) reachable(dir string) error {
+	var there, staging unix.Stat_t
+	err := unix.Stat(dir, &there)
+	if errors.Is(err, fs.ErrNotExist) && dir != s.dir && unix.Lstat(dir, &there) != nil {
+		return s.reachable(filepath.Dir(dir))
+	}
+	if err == nil {
+		err = unix.Access(dir, unix.W_OK|unix.X_OK)
+	}
+	if err == nil && dir != s.dir && unix.Stat(s.staging, &staging) == nil && staging.Dev != there.Dev {
+		err = syscall.EXDEV
+	}
+	if err != nil {
+		return &fs.PathError{Op: "use directory", Path: dir, Err: err}
+	}
+	return nil
+}
+
+// Adopt reports whether n already has this content and, if so, makes it
+// durable, so that it can count as published.
+func (s *Store) Adopt(n Name, size int64, sum [sha256.Size]byte) (bool, error) {
+	if n.Check() != nil || !hasContent(s.target(n), size, sum) {
+		return false, nil
+	}
+	return true, s.syncDirs(append(s.dirsOf([]Name{n}), s.target(n)))
+}
+
+// hasContent says no for a file that cannot be read, which is then kept as
+// another file.
+func hasContent(name string, size int64, sum [sha256.Size]byte) bool {
+	if info, err := os.Lstat(name); err != nil || !info.Mode().IsRegular() || info.Size() != size {
+		return false
+	}
+	f, err := os.Open(name)
+	if err != nil {
+		return false
+	}
+	hash := sha256.New()
+	_, err = io.Copy(hash, f)
+	return errors.Join(err, f.Close()) == nil && [sha256.Size]byte(hash.Sum(nil)) == sum
+}
