@@ -1,0 +1,200 @@
+// Package cleanup deletes or archives source files once they are published
+// (rule 11 in docs/protocol.md). FTP cannot delete a file only if it is a given
+// version, so a file is first renamed to a name that nobody uploads to, and
+// checked there.
+package cleanup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/ftpclaim/ftpclaim/ftpscan"
+	"github.com/ftpclaim/ftpclaim/internal/failpoint"
+	"github.com/ftpclaim/ftpclaim/internal/ledger"
+)
+
+var (
+	// ErrGone means that the server does not find the file.
+	ErrGone = errors.New("the file is gone")
+	// ErrLater means that the file or its record has moved on, and needs another look.
+	ErrLater = errors.New("the file has changed")
+)
+
+// CaughtError means that an upload landed just before its predecessor was to be
+// set aside, and was set aside in its place. It is parked under that name.
+type CaughtError struct{ First, Aside ftpscan.Path }
+
+func (e *CaughtError) Error() string {
+	return fmt.Sprintf("a later upload of %s was set aside and not delivered; `ftpclaim retry` on its present path delivers it under its first name", e.First)
+}
+
+// Cleaner removes files from one source.
+type Cleaner struct {
+	Source  *ftpscan.Source
+	Scanner *ftpscan.Scanner
+	Ledger  *ledger.Ledger
+	Actor   ledger.Actor
+	// Archive is where files are moved to. If it is empty they are deleted.
+	Archive ftpscan.Path
+	// InPlace deletes without setting aside.
+	InPlace bool
+}
+
+// Clean removes the file of a delivered record, if it is still that version.
+func (c Cleaner) Clean(ctx context.Context, e ledger.Entry) error {
+	p, delivered := ftpscan.Path(e.Path), e.Record.Last.Stamp
+	switch stamp, err := c.stat(ctx, p); {
+	case err != nil:
+		return err
+	case stamp != delivered:
+		return ErrLater
+	}
+	first, err := FirstPath(ctx, c.Ledger, p)
+	if err != nil {
+		return err
+	}
+	a := newAside(first, delivered, e.Record.Count)
+	if first != p {
+		a.count = 0 // it is no delivery of the record at its first path
+	}
+	// The marker goes first. Left behind, it would vouch for the next upload.
+	marker, marked := c.Scanner.Marker(p)
+	sharers := c.Scanner.Sharers(p)
+	if marked && len(sharers) == 0 {
+		if err := c.disposeOfMarker(ctx, marker, a); err != nil {
+			return err
+		}
+	}
+
+	failpoint.Hit("before-set-aside")
+	if c.InPlace {
+		if err = c.tolerateGone(ctx, p, c.Source.Delete(ctx, p)); err == nil {
+			err = c.markRemoved(ctx, e)
+		}
+	} else if err = c.setAside(ctx, p, a); err == nil {
+		failpoint.Hit("after-set-aside")
+		err = c.finish(ctx, a, first, e)
+	}
+	if err == nil && marked && len(sharers) > 0 && c.allGone(ctx, sharers) {
+		err = c.disposeOfMarker(ctx, marker, a)
+	}
+	return err
+}
+
+func (c Cleaner) setAside(ctx context.Context, p ftpscan.Path, a aside) error {
+	err := c.Source.Rename(ctx, p, a.path())
+	if err == nil {
+		return nil
+	}
+	if _, statErr := c.stat(ctx, a.path()); statErr == nil {
+		return nil // only the reply was lost
+	}
+	if c.tolerateGone(ctx, p, err) == nil {
+		return ErrGone
+	}
+	if c.Archive == "" && !errors.Is(err, ftpscan.ErrUnavailable) {
+		return fmt.Errorf("%w; a safe delete begins with a rename: if the server forbids renames but allows deletes, use --after delete-in-place", err)
+	}
+	return err
+}
+
+// Resume deals with a set-aside file that a crash left, and that has no record of its own.
+func (c Cleaner) Resume(ctx context.Context, p ftpscan.Path) error {
+	a, _ := parseAside(p)
+	first, err := FirstPath(ctx, c.Ledger, p)
+	if err != nil {
+		return err
+	}
+	read := c.Ledger.Read(ctx, []ledger.Path{ledger.Path(first)})[0]
+	if read.Err != nil {
+		return read.Err
+	}
+	if r := read.Record; r.State != ledger.Delivered || r.Plain || r.Count != a.count || r.Last.Stamp != a.stamp {
+		read.Entry = ledger.Entry{} // the record has moved on, and must stay as it is
+	}
+	return c.finish(ctx, a, first, read.Entry)
+}
+
+// finish checks a set-aside file and disposes of it. The removal is recorded
+// first, since afterwards nothing would be left to remind anyone of it.
+func (c Cleaner) finish(ctx context.Context, a aside, first ftpscan.Path, e ledger.Entry) error {
+	stamp, err := c.stat(ctx, a.path())
+	if err != nil {
+		return err
+	}
+	if stamp != a.stamp {
+		if err := c.parkUnlessDelivered(ctx, a.path(), first, stamp); err != nil {
+			return err
+		}
+		e = ledger.Entry{}
+	}
+	if e.Exists() {
+		if err := c.markRemoved(ctx, e); err != nil {
+			return err
+		}
+	}
+	failpoint.Hit("after-removed")
+	if c.Archive == "" {
+		return c.tolerateGone(ctx, a.path(), c.Source.Delete(ctx, a.path()))
+	}
+	return c.archive(ctx, a.path(), first, a)
+}
+
+// parkUnlessDelivered handles a set-aside file that does not match its name.
+// Renaming it back could overwrite a still later upload. It returns nil if
+// another worker had the time to deliver that very version.
+func (c Cleaner) parkUnlessDelivered(ctx context.Context, p, first ftpscan.Path, stamp ledger.Stamp) error {
+	read := c.Ledger.Read(ctx, []ledger.Path{ledger.Path(first)})[0]
+	fleet, err := c.Ledger.Fleet(ctx)
+	switch r := read.Record; {
+	case read.Err != nil || err != nil:
+		return errors.Join(read.Err, err)
+	case r.Last != nil && r.Last.Stamp == stamp:
+		return nil
+	case r.State == ledger.Committed && r.Next.Stamp == stamp, r.State == ledger.Held && fleet.Alive(r.Owner):
+		return ErrLater
+	}
+	caught := &CaughtError{First: first, Aside: p}
+	parked := ledger.Entry{Path: ledger.Path(p), Record: ledger.New().Park(caught.Error(), c.Actor, time.Now())}
+	if err := c.Ledger.Write(ctx, []ledger.Entry{parked})[0].Err; err != nil && !ledger.Outrun(err) {
+		return err
+	}
+	return caught
+}
+
+// markRemoved does nothing to a record that has changed since it was read.
+func (c Cleaner) markRemoved(ctx context.Context, e ledger.Entry) error {
+	removed := e.With(e.Record.Remove(c.Actor, time.Now()))
+	if err := c.Ledger.Write(ctx, []ledger.Entry{removed})[0].Err; !ledger.Outrun(err) {
+		return err
+	}
+	return nil
+}
+
+func (c Cleaner) stat(ctx context.Context, p ftpscan.Path) (ledger.Stamp, error) {
+	stat := c.Source.Stat(ctx, []ftpscan.Path{p})[0]
+	if errors.Is(stat.Err, ftpscan.ErrNotFound) {
+		return ledger.Stamp{}, ErrGone
+	}
+	return ledger.Stamp{Size: stat.Stamp.Size, ModTime: ledger.At(stat.Stamp.ModTime)}, stat.Err
+}
+
+// tolerateGone drops the error of a delete or rename whose file is gone:
+// another worker was first, or only the reply was lost.
+func (c Cleaner) tolerateGone(ctx context.Context, p ftpscan.Path, err error) error {
+	if err != nil && c.allGone(ctx, []ftpscan.Path{p}) {
+		return nil
+	}
+	return err
+}
+
+func (c Cleaner) allGone(ctx context.Context, paths []ftpscan.Path) bool {
+	for _, stat := range c.Source.Stat(ctx, paths) {
+		if !errors.Is(stat.Err, ftpscan.ErrNotFound) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,173 @@
+package worker
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/ftpclaim/ftpclaim/ftpscan"
+	"github.com/ftpclaim/ftpclaim/zklock"
+)
+
+// Config says what a worker delivers, and how. Source, ZooKeeper and Dest are
+// required; every other zero value stands for the default.
+type Config struct {
+	Source    ftpscan.Config
+	Rules     ftpscan.Rules
+	ZooKeeper zklock.Config
+	// Dest is the directory that files are published in.
+	Dest string
+
+	// Name is what people see for this worker. The default is the host's name.
+	Name string
+	// Once ends the run when every listed file that is ready has been
+	// delivered, has failed, or is held by another live worker.
+	Once bool
+	// SkipExisting marks every listed file that has no record as skipped,
+	// delivers nothing, and ends the run.
+	SkipExisting bool
+	// Alone says that no other worker can be using this ZooKeeper, so that
+	// sessions left by a crash need not be waited out.
+	Alone bool
+
+	// Interval is the time between scans. The default is 5 s.
+	Interval time.Duration
+	// MaxAttempts is how often a file may fail before it is parked. The default is 5.
+	MaxAttempts int
+	// RetryDelay is the wait after a file's first failure. It doubles with
+	// each further one, up to an hour. The default is 10 s.
+	RetryDelay time.Duration
+	// Retention is how long a record outlives its file: at least an hour. The
+	// default is 30 days.
+	Retention time.Duration
+	// FleetConnections limits the connections to the source of all workers
+	// together. Zero means no limit.
+	FleetConnections int
+
+	OnChange   OnChange
+	OnConflict OnConflict
+	Order      Order
+	After      After
+	// ArchiveDir is where [AfterMove] puts files: a directory on the server,
+	// absolute or relative to the source directory.
+	ArchiveDir string
+	// NameTemplate makes the published base name from {name}, {stem}, {ext}
+	// and strftime fields of the file's mtime in UTC, as in
+	// "{stem}.%Y%m%d%H{ext}". Empty keeps the name.
+	NameTemplate string
+
+	// SameSourceAs names a server that the ledger already knows, as
+	// user@host:port, and says that Source is that server under another name.
+	SameSourceAs string
+	// ForgetLedger is the id of the ledger that Dest remembers, and lets Dest
+	// go on with another.
+	ForgetLedger string
+
+	// Logger gets warnings and changes of condition, but no line per file.
+	Logger *slog.Logger
+	// OnEvent is called from many goroutines at once, and must not block.
+	OnEvent func(Event)
+}
+
+// OnChange says what a file that is uploaded again amounts to.
+type OnChange string
+
+// The default is ChangeDeliver, or ChangeAlways if the source is cleaned.
+const (
+	ChangeDeliver OnChange = "deliver" // a new version if its content differs
+	ChangeAlways  OnChange = "always"  // a new version even with the same content
+	ChangeIgnore  OnChange = "ignore"  // nothing, until we have removed the file
+)
+
+// OnConflict says what happens when the destination already has a file's name.
+type OnConflict string
+
+// The default is ConflictKeep.
+const (
+	ConflictKeep    OnConflict = "keep"    // publish beside it, under a numbered name
+	ConflictReplace OnConflict = "replace" // replace it atomically
+)
+
+// Order says which waiting file a worker takes first. New arrivals go before
+// the backlog in any order.
+type Order string
+
+// The default is OrderOldest.
+const (
+	OrderOldest   Order = "oldest"
+	OrderNewest   Order = "newest"
+	OrderName     Order = "name"
+	OrderSmallest Order = "smallest"
+)
+
+// After says what becomes of a source file once it is published.
+type After string
+
+// The default is AfterKeep.
+const (
+	AfterKeep   After = "keep"
+	AfterDelete After = "delete" // set it aside by a rename, check it, delete it
+	AfterMove   After = "move"   // set it aside, check it, move it to ArchiveDir
+	// AfterDeleteInPlace is for servers that forbid renames. An upload that
+	// lands between the last check and the delete is lost.
+	AfterDeleteInPlace After = "delete-in-place"
+)
+
+// complete fills in the defaults and checks the result.
+func (c Config) complete() (Config, error) {
+	if c.Name == "" {
+		host, _ := os.Hostname()
+		c.Name = cmp.Or(host, "unknown")
+	}
+	c.Interval = cmp.Or(c.Interval, 5*time.Second)
+	c.MaxAttempts = cmp.Or(c.MaxAttempts, 5)
+	c.RetryDelay = cmp.Or(c.RetryDelay, 10*time.Second)
+	c.Retention = cmp.Or(c.Retention, 30*24*time.Hour)
+	c.OnConflict = cmp.Or(c.OnConflict, ConflictKeep)
+	c.Order = cmp.Or(c.Order, OrderOldest)
+	c.After = cmp.Or(c.After, AfterKeep)
+	if c.After != AfterKeep {
+		c.OnChange = cmp.Or(c.OnChange, ChangeAlways)
+	}
+	c.OnChange = cmp.Or(c.OnChange, ChangeDeliver)
+	c.Once = c.Once || c.SkipExisting
+	if c.Alone && c.FleetConnections > 0 {
+		// This worker is the fleet, and need not wait for the slots of one that crashed.
+		c.Source.Connections = min(cmp.Or(c.Source.Connections, c.FleetConnections), c.FleetConnections)
+		c.FleetConnections = 0
+	}
+	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+	c.Source.Logger = cmp.Or(c.Source.Logger, c.Logger)
+	c.ZooKeeper.Logger = cmp.Or(c.ZooKeeper.Logger, c.Logger)
+	if c.OnEvent == nil {
+		c.OnEvent = func(Event) {}
+	}
+
+	switch {
+	case c.Dest == "":
+		return c, errors.New("no destination directory is given")
+	case c.Interval < 0 || c.RetryDelay < 0 || c.MaxAttempts < 0 || c.FleetConnections < 0:
+		return c, errors.New("interval, retry-delay, max-attempts and fleet-connections cannot be negative")
+	case c.Retention < time.Hour:
+		return c, fmt.Errorf("a retention of %s is too short: it must outlast any stall of a worker, so give at least 1h", c.Retention)
+	case (c.After == AfterMove) != (c.ArchiveDir != ""):
+		return c, errors.New("moving source files needs a directory, as in --after move:archive")
+	}
+	return c, cmp.Or(
+		oneOf("on-change", c.OnChange, ChangeDeliver, ChangeAlways, ChangeIgnore),
+		oneOf("on-conflict", c.OnConflict, ConflictKeep, ConflictReplace),
+		oneOf("order", c.Order, OrderOldest, OrderNewest, OrderName, OrderSmallest),
+		oneOf("after", c.After, AfterKeep, AfterDelete, AfterMove, AfterDeleteInPlace),
+	)
+}
+
+func oneOf[T ~string](setting string, value T, allowed ...T) error {
+	if slices.Contains(allowed, value) {
+		return nil
+	}
+	return fmt.Errorf("%s is %q, but must be one of %q", setting, value, allowed)
+}

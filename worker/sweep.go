@@ -1,0 +1,221 @@
+package worker
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/ftpclaim/ftpclaim/ftpscan"
+	"github.com/ftpclaim/ftpclaim/internal/ledger"
+	"github.com/ftpclaim/ftpclaim/internal/store"
+)
+
+// sweepLoop deals with what crashes and lost replies leave in the destination.
+// It needs nothing from the source, which may no longer list those files.
+func (s *shift) sweepLoop(ctx context.Context) {
+	reported := map[store.StagedName]bool{}
+	s.sweep(ctx, reported)
+	close(s.swept)
+	for await(ctx, s.cfg.Interval, s.sweepSoon) {
+		s.sweep(ctx, reported)
+		sleep(ctx, min(s.cfg.Interval, 100*time.Millisecond))
+	}
+}
+
+// fate is what becomes of a staged file (rule 8).
+type fate uint8
+
+const (
+	// kept is for a file whose attempt may go on.
+	kept fate = iota
+	deleted
+	// fenced is for a file whose attempt is over, but could for all we know
+	// still commit. The record must be written before the file is deleted.
+	fenced
+	finished
+	orphaned
+)
+
+func (v viewpoint) fateOf(left store.Leftover, e ledger.Entry) fate {
+	r := e.Record
+	switch {
+	case !e.Exists() || e.Unreadable != nil || string(r.ID) != left.Attempt.Record:
+		return orphaned
+	case r.State == ledger.Committed && string(r.Next.Staged) == string(left.Name):
+		if v.decideCommitted(r).action == finish {
+			return finished
+		}
+	case int32(e.Version()) > left.Attempt.Version:
+		return deleted
+	case int32(e.Version()) == left.Attempt.Version && r.State == ledger.Held && !v.busy(r):
+		return fenced
+	}
+	return kept
+}
+
+// sweep goes through the destination once. With no reported set, it is the last
+// sweep of a shift: it deletes what it can, and starts no job.
+func (s *shift) sweep(ctx context.Context, reported map[store.StagedName]bool) {
+	if s.cfg.SkipExisting {
+		return
+	}
+	err := s.sweepStaged(ctx, reported)
+	if err == nil {
+		err = s.followTrails(ctx, reported != nil)
+	}
+	if err != nil && ctx.Err() == nil && s.session.Connected() && s.monitor.paused() == nil {
+		s.cfg.Logger.Warn("cannot sweep the destination; it will be tried again", "error", err)
+	}
+}
+
+func (s *shift) sweepStaged(ctx context.Context, reported map[store.StagedName]bool) error {
+	leftovers, err := s.store.Leftovers()
+	if err != nil {
+		return err
+	}
+	var paths []string
+	leftovers = slices.DeleteFunc(leftovers, func(left store.Leftover) bool {
+		if left.Attempt.Path == "" {
+			s.reportOrphan(left, reported)
+			return true
+		}
+		if s.table.isWorking(ftpscan.Path(left.Attempt.Path)) {
+			return true
+		}
+		paths = append(paths, left.Attempt.Path)
+		return false
+	})
+	entries, v, err := s.readAll(ctx, paths)
+	if err != nil {
+		return err
+	}
+	for i, left := range leftovers {
+		switch e := entries[i]; v.fateOf(left, e) {
+		case orphaned:
+			s.reportOrphan(left, reported)
+		case finished:
+			if reported != nil {
+				s.finishLater(ctx, e)
+			}
+		case fenced:
+			if !s.fence(ctx, e) {
+				continue
+			}
+			fallthrough
+		case deleted:
+			if err := s.store.Sweep(left.Name); err != nil {
+				return err
+			}
+		case kept:
+		}
+	}
+	return nil
+}
+
+// followTrails finishes the records whose files were published by a worker
+// that died before it could say so.
+func (s *shift) followTrails(ctx context.Context, mayFinish bool) error {
+	trails, err := s.store.Trails()
+	if err != nil {
+		return err
+	}
+	for _, trail := range trails {
+		if slices.ContainsFunc(trail.Paths, func(p string) bool { return s.table.isWorking(ftpscan.Path(p)) }) {
+			continue
+		}
+		entries, v, err := s.readAll(ctx, trail.Paths)
+		if err != nil {
+			return err
+		}
+		open := false
+		for _, e := range entries {
+			if r := e.Record; r.State == ledger.Committed && r.Next.Store == v.store {
+				if open = true; mayFinish && !v.busy(r) {
+					s.finishLater(ctx, e)
+				}
+			}
+		}
+		// An empty trail may be one that is being written.
+		if !open && (len(entries) > 0 || trail.Stale()) {
+			s.store.DropTrail(trail)
+		}
+	}
+	return nil
+}
+
+func (s *shift) readAll(ctx context.Context, paths []string) ([]ledger.Entry, viewpoint, error) {
+	keys, entries := make([]ledger.Path, len(paths)), make([]ledger.Entry, len(paths))
+	for i, p := range paths {
+		keys[i] = ledger.Path(p)
+	}
+	reads := s.ledger.Read(ctx, keys)
+	for i, read := range reads {
+		if read.Err != nil {
+			return nil, viewpoint{}, read.Err
+		}
+		entries[i] = read.Entry
+	}
+	v, err := s.viewpointFor(ctx, reads)
+	return entries, v, err
+}
+
+// finishLater hands a committed record to the publishing stage, unless this
+// worker is busy with that file.
+func (s *shift) finishLater(ctx context.Context, e ledger.Entry) {
+	if j := s.table.acquire(ftpscan.Path(e.Path)); j != nil {
+		if j.entry = e; !pass(ctx, s.downloaded, j) {
+			s.table.rest(j, outcome{view: j.was})
+		}
+	}
+}
+
+// fence gives back a held file whose attempt is over, and reports whether it did.
+func (s *shift) fence(ctx context.Context, e ledger.Entry) bool {
+	j := s.table.acquire(ftpscan.Path(e.Path))
+	if j == nil {
+		return false
+	}
+	defer s.table.rest(j, outcome{view: j.was})
+	j.entry = e.With(e.Record.Release(time.Now()))
+	if s.writeAll(ctx, []*job{j})[0] != nil {
+		return false
+	}
+	if e.Record.Owner != s.self.Token {
+		s.monitor.emit(Event{Kind: EventTakenOver, Path: j.path(), Size: j.listed.Stamp.Size})
+	}
+	return true
+}
+
+func (s *shift) reportOrphan(left store.Leftover, reported map[store.StagedName]bool) {
+	if there, _ := s.store.Has(left.Name); there && reported != nil && !reported[left.Name] {
+		reported[left.Name] = true
+		s.cfg.Logger.Warn("a staged file has no record that this worker can read, so it is left alone; check that its source file was delivered, then delete it",
+			"file", s.store.StagedPath(left.Name))
+	}
+}
+
+// isWorking reports whether a job on that path is running.
+func (t *table) isWorking(p ftpscan.Path) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.items[p] != nil && t.items[p].phase == working
+}
+
+// probeLoop ends a pause for the destination once a file can be written again.
+func (s *shift) probeLoop(ctx context.Context) {
+	delays := newBackoff(min(s.cfg.Interval, time.Second), min(3*s.cfg.Interval, 15*time.Second))
+	for await(ctx, forever, s.monitor.diskFailed) {
+		if s.monitor.stalledFor() < time.Second {
+			delays.Reset()
+		}
+		for sleep(ctx, delays.NextBackOff()) {
+			err := s.store.Probe()
+			if err == nil {
+				s.monitor.heal(CauseDestination)
+				break
+			}
+			s.stall(err)
+		}
+	}
+	s.monitor.diskFailed.ring() // so that the next shift looks, in case this one left off
+}

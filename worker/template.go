@@ -1,0 +1,48 @@
+package worker
+
+import (
+	"fmt"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/lestrrat-go/strftime"
+
+	"github.com/ftpclaim/ftpclaim/internal/names"
+	"github.com/ftpclaim/ftpclaim/internal/store"
+)
+
+// nameTemplate makes published names. The zero value keeps them as they are.
+type nameTemplate struct{ times *strftime.Strftime }
+
+func parseTemplate(text string) (nameTemplate, error) {
+	if text == "" {
+		return nameTemplate{}, nil
+	}
+	const example = "as in {stem}.%Y%m%d%H{ext}"
+	times, err := strftime.New(text)
+	if err != nil {
+		return nameTemplate{}, fmt.Errorf("the name template %q: %w; write strftime fields %s", text, err, example)
+	}
+	t := nameTemplate{times}
+	switch sample := t.apply("a.b", time.Unix(0, 0)); {
+	case strings.ContainsAny(string(sample), "{}"):
+		return t, fmt.Errorf("the name template %q has a field other than {name}, {stem} and {ext}", text)
+	case sample.Check() != nil:
+		return t, fmt.Errorf("the name template %q: %w", text, sample.Check())
+	}
+	return t, nil
+}
+
+// apply formats the time first, so that a % or a brace in a file's name stays text.
+func (t nameTemplate) apply(name store.Name, mtime time.Time) store.Name {
+	if t.times == nil {
+		return name
+	}
+	if mtime.IsZero() {
+		mtime = time.Now()
+	}
+	dir, base := path.Split(string(name))
+	stem, ext := names.Split(base)
+	return store.Name(dir + strings.NewReplacer("{name}", base, "{stem}", stem, "{ext}", ext).Replace(t.times.FormatString(mtime.UTC())))
+}
