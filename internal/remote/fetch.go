@@ -17,7 +17,8 @@ import (
 //
 // A broken transfer goes on from its offset on a new connection, as long as
 // the stamp holds and tries make progress. Each byte is written once, in
-// order. An error from w is wrapped, and ends the call.
+// order. An error from w is wrapped, and ends the call. With an error the
+// stamp is still the one from before, or zero if the server gave none.
 func (p *Pool) Fetch(ctx context.Context, path string, want *Stamp, w io.Writer) (Stamp, error) {
 	d := &download{path: path, to: w, throttle: p.throttle}
 	if want != nil {
@@ -28,7 +29,7 @@ func (p *Pool) Fetch(ctx context.Context, path string, want *Stamp, w io.Writer)
 		err = p.fetch(ctx, d)
 	}
 	if err != nil {
-		return Stamp{}, fmt.Errorf("fetch %s: %w", names.Show(path), err)
+		return d.first, fmt.Errorf("fetch %s: %w", names.Show(path), err)
 	}
 	return d.stamp, nil
 }
@@ -72,7 +73,9 @@ type download struct {
 	throttle *throttle
 
 	stamp   Stamp
+	first   Stamp // the first that the server gave
 	known   bool  // stamp is set
+	seen    bool  // first is set
 	offset  int64 // bytes written to the caller
 	drained bool  // the data ended, whatever became of the server's last word
 	excess  bool  // the server sent more than stamp.Size
@@ -85,6 +88,9 @@ type download struct {
 func (d *download) begin(before StatResult) error {
 	if before.Err != nil {
 		return before.Err
+	}
+	if !d.seen {
+		d.first, d.seen = before.Stamp, true
 	}
 	if d.known && !before.Stamp.Equal(d.stamp) {
 		return changed(d.stamp, before.Stamp)

@@ -1,13 +1,264 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+	"sync"
 	"time"
+
+	"github.com/pkg/sftp"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ftpclaim/ftpclaim/internal/remote/listing"
 )
 
-const sftpWindow = 1 << 20
+const (
+	// sftpRequests is how many requests a connection has out at once.
+	sftpRequests = 32
+	// sftpWindow is that many reads of 32 KiB, the size that every server takes.
+	sftpWindow = sftpRequests * 32 << 10
+	// sftpEntryBytes is a generous average for an entry of a listing on the wire.
+	sftpEntryBytes = 256
+)
 
-func sftpDialer(URL, Options, time.Duration) (func(context.Context) (session, error), error) {
-	return nil, errors.New("this build has no sftp:// transport")
+var sftpBuffers = sync.Pool{New: func() any { return new([sftpWindow]byte) }}
+
+// sftpSession is one SSH connection with one SFTP channel.
+type sftpSession struct {
+	socket   *watchedConn
+	client   *sftp.Client
+	timeout  time.Duration
+	greeting string
+	alive    context.Context
+	cancel   context.CancelFunc
+}
+
+func (s *sftpSession) life() context.Context { return s.alive }
+func (s *sftpSession) info() Info {
+	return Info{Greeting: s.greeting, Listing: "SFTP", Pipelined: true}
+}
+
+func (s *sftpSession) abort() {
+	s.cancel()
+	_ = s.socket.Close()
+}
+
+func (s *sftpSession) close() { s.abort() }
+
+// expect starts the idle deadline, and rest stops it.
+func (s *sftpSession) expect() { s.socket.watch(s.timeout, 0) }
+func (s *sftpSession) rest()   { s.socket.watch(0, 0) }
+
+// explain sorts an error of the library. negative words a server's refusal.
+func (s *sftpSession) explain(err error, negative func(words string) error) error {
+	status, said := errors.AsType[*sftp.StatusError](err)
+	switch {
+	case err == nil:
+		return nil
+	case isLocal(err):
+		local, _ := errors.AsType[*localError](err)
+		return local
+	case errors.Is(err, fs.ErrNotExist):
+		return notFound("no such file")
+	case errors.Is(err, fs.ErrPermission):
+		return negative("permission denied")
+	case said:
+		return negative(excerpt(strings.TrimPrefix(status.Error(), "sftp: ")))
+	}
+	return broken("SSH connection", s.socket.cause(err))
+}
+
+func (s *sftpSession) ping() error {
+	_, err := s.isDir("/")
+	return err
+}
+
+func (s *sftpSession) isDir(path string) (bool, error) {
+	s.expect()
+	defer s.rest()
+	info, err := s.client.Stat(path)
+	if err = s.explain(err, notFound); isBroken(err) {
+		return false, err
+	}
+	return err == nil && info.IsDir(), nil
+}
+
+func (s *sftpSession) list(dir string, _ bool, c *collector) error {
+	// The library returns a listing only as a whole, so the limit is put on its bytes.
+	s.socket.watch(s.timeout, int64(c.limit)*sftpEntryBytes+sftpWindow)
+	defer s.rest()
+	infos, err := s.client.ReadDir(dir)
+	if err == nil && len(infos) == 0 {
+		// OpenSSH lists a directory that it can read but not enter as empty.
+		_, err = s.client.Stat(strings.TrimSuffix(dir, "/") + "/.")
+	}
+	if errors.Is(s.socket.cause(nil), errFlood) {
+		s.abort()
+		c.cut, err = c.tooMany(), nil
+	}
+	if len(infos) > c.limit {
+		infos, c.cut = infos[:c.limit], c.tooMany()
+	}
+	c.entries = make([]listing.Entry, 0, len(infos))
+	for _, info := range infos {
+		c.add(entryOf(info))
+	}
+	return s.explain(err, notFound)
+}
+
+func entryOf(info fs.FileInfo) listing.Entry {
+	e := listing.Entry{Name: info.Name(), Kind: listing.Other, Size: info.Size(), ModTime: info.ModTime().UTC(), Exact: true}
+	switch mode := info.Mode(); {
+	case mode.IsRegular():
+		e.Kind = listing.File
+	case mode.IsDir():
+		e.Kind = listing.Dir
+	case mode&fs.ModeSymlink != 0:
+		e.Kind = listing.Link
+	}
+	return e
+}
+
+func (s *sftpSession) stat(paths []string, out []StatResult) error {
+	s.expect()
+	defer s.rest()
+	var group errgroup.Group
+	group.SetLimit(2 * sftpRequests)
+	for i, path := range paths {
+		group.Go(func() error {
+			if out[i] = s.statPath(path); isBroken(out[i].Err) {
+				return out[i].Err
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+func (s *sftpSession) statPath(path string) StatResult {
+	info, err := s.client.Stat(path)
+	switch {
+	case err != nil:
+		return StatResult{Err: s.explain(err, notFound)}
+	case info.IsDir():
+		return StatResult{Err: ErrIsDir}
+	case !info.Mode().IsRegular():
+		return StatResult{Err: notFound("not an ordinary file")}
+	}
+	return StatResult{Stamp: stampOf(entryOf(info))}
+}
+
+func (s *sftpSession) read(d *download) error {
+	s.expect()
+	defer s.rest()
+	if err := d.begin(s.statPath(d.path)); err != nil {
+		return err
+	}
+	file, err := s.client.Open(d.path)
+	if err != nil {
+		return s.explain(err, notFound)
+	}
+	err = s.copy(file, d)
+	s.expect()
+	// The close shares a round trip with the stat. Nothing was written, so its result is of no interest.
+	var closing sync.WaitGroup
+	closing.Go(func() { _ = file.Close() })
+	defer closing.Wait()
+	if err != nil {
+		return err
+	}
+	d.drained = true
+	return d.finish(s.statPath(d.path))
+}
+
+func (s *sftpSession) copy(file *sftp.File, d *download) error {
+	pooled, _ := sftpBuffers.Get().(*[sftpWindow]byte)
+	defer sftpBuffers.Put(pooled)
+	buf := d.throttle.clip(pooled[:])
+	for d.offset < d.stamp.Size {
+		s.expect()
+		n, readErr := file.ReadAt(buf[:min(int64(len(buf)), d.stamp.Size-d.offset)], d.offset)
+		s.rest()
+		err := d.throttle.wait(s.alive, n)
+		if err == nil && n > 0 {
+			err = d.write(buf[:n])
+		}
+		switch {
+		case err != nil:
+			return err
+		case readErr != nil && !errors.Is(readErr, io.EOF):
+			return s.explain(readErr, func(words string) error { return brokenf(nil, "the server could not read it (%s)", words) })
+		case n == 0:
+			// The library takes any short read for the end, so only an empty one is.
+			return nil
+		}
+	}
+	return nil
+}
+
+func (s *sftpSession) store(path string, from io.Reader) error {
+	s.expect()
+	defer s.rest()
+	file, err := s.client.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC)
+	if errors.Is(err, fs.ErrNotExist) {
+		return refused("no such directory")
+	} else if err != nil {
+		return s.explain(err, refused)
+	}
+	pooled, _ := sftpBuffers.Get().(*[sftpWindow]byte)
+	defer sftpBuffers.Put(pooled)
+	for more := true; more && err == nil; {
+		s.rest()
+		n, readErr := from.Read(pooled[:])
+		s.expect()
+		if more = readErr == nil; more || errors.Is(readErr, io.EOF) && !isLocal(readErr) {
+			_, err = file.Write(pooled[:n])
+		} else {
+			err = readErr
+		}
+	}
+	return s.explain(cmp.Or(err, file.Close()), refused)
+}
+
+func (s *sftpSession) rename(from, to string) error {
+	s.expect()
+	defer s.rest()
+	rename := s.client.Rename
+	if _, ok := s.client.HasExtension("posix-rename@openssh.com"); ok {
+		rename = s.client.PosixRename // it replaces the target, as FTP does
+	}
+	err := rename(from, to)
+	if errors.Is(err, fs.ErrNotExist) && s.statPath(from).Err == nil {
+		return refused("no such directory")
+	}
+	return s.explain(err, refused)
+}
+
+func (s *sftpSession) remove(path string) error {
+	s.expect()
+	defer s.rest()
+	// The library would go on to remove an empty directory.
+	info, err := s.client.Lstat(path)
+	if err != nil {
+		return s.explain(err, notFound)
+	}
+	if info.IsDir() {
+		return refused(ErrIsDir.Error())
+	}
+	return s.explain(s.client.Remove(path), refused)
+}
+
+func (s *sftpSession) mkdir(path string) error {
+	s.expect()
+	defer s.rest()
+	err := s.client.Mkdir(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return refused("its parent is no directory")
+	}
+	return s.explain(err, refused)
 }
