@@ -1,0 +1,145 @@
+# Alerts for ftpclaim. They suit workers that are scraped under the job name
+# "ftpclaim" and --once runs that write --metrics-file. The thresholds are
+# starting points: docs/monitoring.md says which to fit to a feed.
+groups:
+  - name: ftpclaim
+    rules:
+      - alert: FtpclaimNoLiveWorker
+        # A feed is remembered for a day. A --once run counts as live for 90 minutes.
+        expr: |
+          group by (feed) (last_over_time(ftpclaim_last_seen_timestamp_seconds[1d]))
+          unless on (feed) (
+            time() - ftpclaim_last_seen_timestamp_seconds{mode="daemon"} < 2 * 60
+            or
+            time() - ftpclaim_last_seen_timestamp_seconds{mode="once"} < 90 * 60
+          )
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Feed {{ $labels.feed }} has no live worker.
+          runbook: >-
+            Files wait on the source meanwhile. Read the last log lines of the service or cron job,
+            run `ftpclaim check` with its settings, and start it again.
+
+      - alert: FtpclaimNoMetrics
+        expr: absent_over_time(ftpclaim_last_seen_timestamp_seconds[1d])
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: Prometheus has no metrics from any ftpclaim worker.
+          runbook: >-
+            No other ftpclaim alert can be trusted. Give workers --listen or --metrics-file,
+            and look at Prometheus's targets page.
+
+      - alert: FtpclaimWorkerDown
+        expr: up{job="ftpclaim"} == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Worker {{ $labels.instance }} cannot be scraped.
+          runbook: >-
+            `ftpclaim status` lists the live workers. If this one is among them, check --listen and
+            --web-config-file against the scrape job. If not, start it, so that it publishes what it had committed.
+
+      - alert: FtpclaimWorkerStuck
+        expr: |
+          max without (state) (ftpclaim_worker_state{state=~"paused|failed"}) == 1
+          unless ftpclaim_zookeeper_connected == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Worker {{ $labels.instance }} of feed {{ $labels.feed }} is paused, or its run has failed.
+          runbook: >-
+            Its log and /-/ready give the cause, often a full destination or a source that is out.
+            A paused worker resumes by itself; a failed one needs a new start.
+
+      - alert: FtpclaimZooKeeperLost
+        expr: ftpclaim_zookeeper_connected == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Worker {{ $labels.instance }} of feed {{ $labels.feed }} cannot reach ZooKeeper.
+          runbook: >-
+            It delivers nothing meanwhile, and rejoins by itself. If every worker reports this, restore
+            the ensemble's quorum; otherwise run `ftpclaim check` on that host. Never wipe ZooKeeper's data, which is the ledger.
+
+      - alert: FtpclaimScansFailing
+        expr: |
+          max without (mode) (ftpclaim_last_seen_timestamp_seconds)
+            - (ftpclaim_last_scan_timestamp_seconds > 0 or ftpclaim_start_timestamp_seconds) > 10 * 60
+          unless ignoring (state) ftpclaim_worker_state{state="standing-by"} == 1
+          unless ftpclaim_zookeeper_connected == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Worker {{ $labels.instance }} of feed {{ $labels.feed }} cannot list the source.
+          runbook: >-
+            Run `ftpclaim check` on that host; it gives the server's own words. After a refused login the worker
+            waits up to 32 minutes between tries, but tries new credentials as soon as it is started with them.
+
+      - alert: FtpclaimListingIncomplete
+        expr: max by (feed) (ftpclaim_listing_problems) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Part of the source of feed {{ $labels.feed }} cannot be listed.
+          runbook: >-
+            Files there may be missed until it can. `ftpclaim scan SOURCE` names each directory and the cause.
+            Have its permissions mended, or leave it out with --exclude.
+
+      - alert: FtpclaimFeedSilent
+        # Looking back a day keeps the deliveries of workers that have since restarted.
+        expr: |
+          time() - (
+            max by (feed) (max_over_time(ftpclaim_last_delivery_timestamp_seconds[1d])) > 0
+            or
+            min by (feed) (min_over_time(ftpclaim_start_timestamp_seconds[1d]))
+          ) > 6 * 3600
+          and on (feed) ftpclaim_start_timestamp_seconds
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Feed {{ $labels.feed }} has delivered nothing for six hours.
+          runbook: >-
+            If `ftpclaim scan SOURCE` shows no new file, ask the sender. If it counts new files as left out,
+            their names have changed. For a file that is there, ask `ftpclaim why PATH`.
+
+      - alert: FtpclaimBacklogOld
+        expr: max by (feed) (ftpclaim_backlog_age_seconds) > 3600
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A file of feed {{ $labels.feed }} has waited for over an hour.
+          runbook: >-
+            `ftpclaim status` names it, and `ftpclaim why PATH` says what it waits for, such as its marker.
+            If many files are ready and waiting, raise --connections or add workers.
+
+      - alert: FtpclaimFilesParked
+        expr: max by (feed) (ftpclaim_files{state="parked"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Feed {{ $labels.feed }} has parked files ({{ $value }}).
+          runbook: >-
+            No worker tries them again. `ftpclaim ls --state parked` lists them, and `ftpclaim why PATH` gives
+            the last error. Mend the cause and `ftpclaim retry` them, or give them up with `ftpclaim skip`.
+
+      - alert: FtpclaimFilesStranded
+        expr: max by (feed) (ftpclaim_files{state="stranded"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Feed {{ $labels.feed }} has stranded files ({{ $value }}).
+          runbook: >-
+            They were committed to a destination that no live worker has; `ftpclaim why PATH` names it. Start a worker
+            there. If that disk is gone, `ftpclaim retry --force PATH` fetches a file again, and may publish it twice.
+
+      - alert: FtpclaimFilesStuck
+        expr: max by (feed, state) (ftpclaim_files{state=~"refused|uncleaned"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Feed {{ $labels.feed }} has {{ $labels.state }} files ({{ $value }}).
+          runbook: >-
+            `ftpclaim status` names them, and the log gives the cause. A refused file's record cannot be read or written,
+            often because a newer release made it. An uncleaned file is delivered, but the server will not let it be removed.
