@@ -1,0 +1,115 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/ftpclaim/ftpclaim/ftpscan"
+	"github.com/ftpclaim/ftpclaim/internal/cleanup"
+)
+
+// maxSettle bounds how long a question waits for files to settle.
+const maxSettle = 30 * time.Second
+
+// SourceConfig is the part of a worker's configuration that decides what it sees.
+type SourceConfig struct {
+	Config ftpscan.Config
+	Rules  ftpscan.Rules
+	// Cleans says that delivered files are deleted, or moved to ArchiveDir.
+	Cleans     bool
+	ArchiveDir string
+	// IgnoresChanges says that a path is delivered only once.
+	IgnoresChanges bool
+	// SameAs is the name under which the ledger knows this server, if it is another.
+	SameAs string
+}
+
+// Source is a source as a worker would see it.
+type Source struct {
+	remote  *ftpscan.Source
+	scanner *ftpscan.Scanner
+	config  SourceConfig
+}
+
+// OpenSource checks the configuration. It connects to nothing.
+func OpenSource(c SourceConfig) (*Source, error) {
+	remote, err := ftpscan.Open(c.Config)
+	if err != nil {
+		return nil, err
+	}
+	scanner, _, err := cleanup.NewScanner(remote, c.Rules, c.Cleans, c.ArchiveDir)
+	if err != nil {
+		remote.Close()
+		return nil, err
+	}
+	return &Source{remote, scanner, c}, nil
+}
+
+// Close ends every connection.
+func (s *Source) Close() { s.remote.Close() }
+
+// admit fails with [ledger.ErrOtherSource] if the ledger is another server's.
+func (f Feed) admit(ctx context.Context, s *Source) error {
+	identity, err := f.ledger().Identity(ctx)
+	if err != nil {
+		return err
+	}
+	return identity.Admits(s.remote.Server(), s.config.SameAs)
+}
+
+// ready judges listed files. It watches them for the settle time once, since no
+// file is settled at first sight. If that time is too long to wait, a file whose
+// mtime is older counts as settled.
+func (s *Source) ready(ctx context.Context, paths []ftpscan.Path) ([]ftpscan.Verdict, error) {
+	verdicts := s.scanner.Ready(ctx, paths)
+	var again time.Time
+	for i, v := range verdicts {
+		switch settle := s.config.Rules.Settle; {
+		case v.Wait != ftpscan.NotSettled:
+		case settle > maxSettle && time.Since(v.File.Stamp.ModTime) > settle:
+			verdicts[i].Wait = ""
+		case settle <= maxSettle && v.At.After(again):
+			again = v.At
+		}
+	}
+	if !again.IsZero() {
+		select {
+		case <-time.After(min(time.Until(again), maxSettle)):
+			verdicts = s.scanner.Ready(ctx, paths)
+		case <-ctx.Done():
+		}
+	}
+	for _, v := range verdicts {
+		if errors.Is(v.Err, ftpscan.ErrUnavailable) {
+			return nil, v.Err
+		}
+	}
+	return verdicts, ctx.Err()
+}
+
+// explain puts a reason into words.
+func (s *Source) explain(reason ftpscan.Reason) string {
+	rules := s.config.Rules
+	words, ok := map[ftpscan.Reason]string{
+		ftpscan.Hidden:      "it is filtered out: its name or a directory's begins with a dot, and no --include spells that out",
+		ftpscan.Temporary:   "it is filtered out: its name or a directory's has a temporary suffix, and no --include spells that out",
+		ftpscan.Excluded:    "it is filtered out by --exclude",
+		ftpscan.NotIncluded: "it is filtered out: it matches no --include",
+		ftpscan.IsMarker:    "it is a marker, and markers are not delivered",
+		ftpscan.Reserved:    "it is filtered out: the name .ftpclaim is reserved",
+		ftpscan.SkippedDir:  "it is in the archive directory, which is not scanned",
+		ftpscan.Outside:     "it is not below the source directory " + s.remote.Dir().String(),
+		ftpscan.NotSettled:  fmt.Sprintf("it is not settled: its size or mtime changed within --settle %s", rules.Settle),
+		ftpscan.TooYoung:    fmt.Sprintf("its mtime is not yet as old as --min-age %s", rules.MinAge),
+		ftpscan.NoMarker:    "it has no marker: there is no file of its name with " + Show(rules.Marker),
+		ftpscan.StaleMarker: "its marker is older than it is; the producer must write the marker again",
+		ftpscan.BeforeSince: "it is filtered out: its mtime is before --since",
+		ftpscan.Gone:        "it is not on the server, or this user may not see it",
+	}[reason]
+	if !ok {
+		return string(reason)
+	}
+	return words
+}

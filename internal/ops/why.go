@@ -1,0 +1,157 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/ftpclaim/ftpclaim/ftpscan"
+	"github.com/ftpclaim/ftpclaim/internal/ledger"
+)
+
+// Answer says where a file is, and why.
+type Answer struct {
+	File
+	// Hint is what may have been meant by a path with no record.
+	Hint string `json:"hint,omitempty"`
+	// Source is set if the source was asked.
+	Source *Sighting `json:"source,omitempty"`
+}
+
+// Sighting is what the source says of a file now.
+type Sighting struct {
+	// Verdict is an [ftpscan.Reason], or one of the values below.
+	Verdict ftpscan.Reason `json:"verdict"`
+	Size    *int64         `json:"size,omitempty"`
+	ModTime time.Time      `json:"mtime,omitzero"`
+	Note    string         `json:"note"`
+}
+
+// The verdicts that are no reason of the scanner's.
+const (
+	verdictReady     ftpscan.Reason = "ready"
+	verdictSame      ftpscan.Reason = "same" // it is the version that was delivered
+	verdictDirectory ftpscan.Reason = "directory"
+	verdictUnlisted  ftpscan.Reason = "unlisted"
+)
+
+// Why explains one file with a few reads. A path that is not absolute is a
+// [*PathError]. With a source, which may be nil, it also asks the server; if
+// only that fails, the answer has the ledger's part.
+func Why(ctx context.Context, f Feed, p ledger.Path, source *Source) (Answer, error) {
+	if p = ledger.Path(path.Clean(string(p))); !path.IsAbs(string(p)) || p == "/" {
+		return Answer{}, &PathError{Show(p), "is not a file's absolute path on the server, such as /outbox/a.csv"}
+	}
+	if source != nil {
+		if err := f.admit(ctx, source); err != nil {
+			return Answer{}, err
+		}
+	}
+	entries, fleet, err := f.read(ctx, []ledger.Path{p})
+	if err != nil {
+		return Answer{}, err
+	}
+	answer := Answer{File: f.describe(entries[0], fleet)}
+	if !entries[0].Exists() {
+		if answer.Hint, err = f.hintFor(ctx, p, fleet); err != nil {
+			return Answer{}, err
+		}
+	}
+	if source == nil {
+		return answer, nil
+	}
+	seen, err := source.look(ctx, entries[0])
+	if err != nil {
+		return answer, fmt.Errorf("asking the source: %w", err)
+	}
+	if seen.Verdict == verdictReady && len(fleet) == 0 {
+		seen.Note += ", but no worker is live"
+	}
+	answer.Source = &seen
+	return answer, nil
+}
+
+// PathError means that a PATH names no file of the ledger.
+type PathError struct{ path, problem string }
+
+func (e *PathError) Error() string { return quote(e.path) + " " + e.problem }
+
+// hintFor guesses what was meant by an absolute path with no record.
+func (f Feed) hintFor(ctx context.Context, p ledger.Path, fleet ledger.Fleet) (string, error) {
+	below, err := f.ledger().Children(ctx, p)
+	if err != nil {
+		return "", err
+	}
+	if len(below) > 0 {
+		return "it is a directory; " + quote(strings.TrimSuffix(Show(p), "/")+"/**") + " matches the files below it", nil
+	}
+	for _, w := range fleet {
+		if w.Dest != "" && strings.HasPrefix(string(p), string(w.Dest)+"/") {
+			return "that is in the destination of " + printable(w.Name) + ", but a PATH is the file's path on the server", nil
+		}
+	}
+	return f.Vacancy(ctx)
+}
+
+func (s *Source) look(ctx context.Context, e ledger.Entry) (Sighting, error) {
+	p := ftpscan.Path(e.Path)
+	var seen Sighting
+	verdict := func(reason ftpscan.Reason, note string) (Sighting, error) {
+		seen.Verdict, seen.Note = reason, note
+		return seen, nil
+	}
+	stat := s.remote.Stat(ctx, []ftpscan.Path{p})[0]
+	if stat.Err == nil {
+		seen.Size, seen.ModTime = &stat.Stamp.Size, stat.Stamp.ModTime
+	} else if ctx.Err() != nil || errors.Is(stat.Err, ftpscan.ErrUnavailable) {
+		return seen, stat.Err
+	}
+	switch last, filter := e.Record.Current(), s.scanner.Explain(p); {
+	case errors.Is(stat.Err, ftpscan.ErrIsDir):
+		return verdict(verdictDirectory, "it is a directory")
+	case filter != "" && stat.Err != nil:
+		return verdict(filter, s.explain(filter)+"; nor does the server find it")
+	case filter != "":
+		return verdict(filter, s.explain(filter))
+	case stat.Err == nil && last != nil && last.Stamp == stampOf(stat.Stamp):
+		return verdict(verdictSame, "the server has the version that was delivered")
+	}
+	listing, err := s.scanner.Scan(ctx)
+	if err != nil {
+		return seen, err
+	}
+	verdicts, err := s.ready(ctx, []ftpscan.Path{p})
+	if err != nil {
+		return seen, err
+	}
+	switch v := verdicts[0]; {
+	case v.Err != nil:
+		return verdict(v.Wait, printable(v.Err.Error()))
+	case v.Wait == "" && e.Record.Current() != nil:
+		return verdict(verdictReady, "the server has another version than was delivered, and it is ready")
+	case v.Wait == "":
+		return verdict(verdictReady, "it is on the server and ready")
+	case v.Wait != ftpscan.Gone:
+		return verdict(v.Wait, s.explain(v.Wait))
+	}
+	for _, problem := range listing.Problems() {
+		if within(p, problem.Path) {
+			return verdict(verdictUnlisted, fmt.Sprintf("%s could not be listed in full: %s", problem.Path, printable(problem.Err.Error())))
+		}
+	}
+	if stat.Err == nil {
+		return verdict(verdictUnlisted, "the server has it, but no listing leads to it; if it is behind a link to a directory, use --follow-dir-links")
+	}
+	return verdict(ftpscan.Gone, s.explain(ftpscan.Gone))
+}
+
+func stampOf(s ftpscan.Stamp) ledger.Stamp {
+	return ledger.Stamp{Size: s.Size, ModTime: ledger.At(s.ModTime)}
+}
+
+func within[P ~string](p, dir P) bool {
+	return strings.HasPrefix(string(p)+"/", strings.TrimSuffix(string(dir), "/")+"/")
+}
