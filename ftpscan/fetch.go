@@ -32,7 +32,10 @@ func (s *Source) Fetch(ctx context.Context, f File, w io.Writer) (Fetched, error
 	if sum != nil {
 		var err error
 		if want, err = s.readChecksum(ctx, f, sum); err != nil {
-			return Fetched{Stamp: s.stampOfFailed(ctx, f, err)}, err
+			if !errors.Is(err, ErrChecksum) {
+				return Fetched{}, err
+			}
+			return Fetched{Stamp: s.Stat(ctx, []Path{f.Path})[0].Stamp}, err
 		}
 		if theirs = own; sum.size != sha256.Size {
 			theirs = sum.new()
@@ -46,7 +49,7 @@ func (s *Source) Fetch(ctx context.Context, f File, w io.Writer) (Fetched, error
 	}
 	stamp, err := s.pool.Fetch(ctx, string(f.Path), expect, io.MultiWriter(sinks...))
 	if err != nil {
-		return Fetched{Stamp: s.stampOfFailed(ctx, f, err)}, err
+		return Fetched{Stamp: stamp}, err
 	}
 	if sum != nil {
 		if got := theirs.Sum(nil); !bytes.Equal(got, want) {
@@ -55,16 +58,6 @@ func (s *Source) Fetch(ctx context.Context, f File, w io.Writer) (Fetched, error
 		}
 	}
 	return Fetched{Stamp: stamp, SHA256: [sha256.Size]byte(own.Sum(nil))}, nil
-}
-
-func (s *Source) stampOfFailed(ctx context.Context, f File, err error) Stamp {
-	switch {
-	case f.Exact:
-		return f.Stamp
-	case isOutage(ctx, err):
-		return Stamp{}
-	}
-	return s.Stat(ctx, []Path{f.Path})[0].Stamp
 }
 
 // readChecksum returns the digest that a file's marker gives for it.

@@ -61,6 +61,27 @@ func (s *Source) Encode(text string) (Path, error) {
 	return Path(path.Clean(raw)), nil
 }
 
+// Show is like [Path.String], but decodes each name that it can. [Source.Encode]
+// reads the result back.
+func (s *Source) Show(p Path) string {
+	if s.codec.enc == nil {
+		return p.String()
+	}
+	parts := strings.Split(string(p), "/")
+	for i, raw := range parts {
+		text, ok := s.codec.decodeExactly(raw)
+		switch {
+		case ok && names.Show(text) == text:
+			parts[i] = text
+		case names.Show(raw) != raw:
+			parts[i] = names.Show(raw)
+		default: // UTF-8, which without an escape would be encoded on its way back
+			parts[i] = `\x` + strings.ReplaceAll(fmt.Sprintf("% x", raw), " ", `\x`)
+		}
+	}
+	return strings.Join(parts, "/")
+}
+
 // relative returns what follows the source directory in p, if that is a
 // sequence of safe names.
 func (s *Source) relative(p Path) (string, bool) {

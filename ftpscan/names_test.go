@@ -67,8 +67,8 @@ func TestNameThatGrowsTooLongIsCut(t *testing.T) {
 	}
 }
 
-func TestDistinctPathsGetDistinctNames(t *testing.T) {
-	pieces := []string{"a", "中", "\xd6\xd0", "\xf1\xe9", "\ufffd", "\x80", "\xa2\xe3", "€", "\xff", "\x81", "é", "\xa8\xa6", "\xe9", "😀"}
+func TestNamesAreDistinctAndReadBack(t *testing.T) {
+	pieces := []string{"a", "中", "\xd6\xd0", "\xf1\xe9", "\ufffd", "\x80", "\xa2\xe3", "€", "\xff", "\x81", "é", "\xa8\xa6", "\xe9", "😀", "\t", `\x41`}
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, encoding := range []string{"utf-8", "gbk", "gb18030", "euc-kr", "shift_jis", "big5", "windows-1252", "cp437"} {
 		s, from := offline(t, "/", encoding), map[string]Path{}
@@ -82,6 +82,9 @@ func TestDistinctPathsGetDistinctNames(t *testing.T) {
 				t.Fatalf("%s: %q and %q are both %q (%v)", encoding, string(p), string(other), name, err)
 			}
 			from[name] = p
+			if back, err := s.Encode(s.Show(p)); err != nil || back != p {
+				t.Fatalf("%s: %q is shown as %q, and read back as %q (%v)", encoding, string(p), s.Show(p), string(back), err)
+			}
 		}
 	}
 }

@@ -27,9 +27,9 @@ const (
 // Entry is one line of a listing. Its strings share memory with the line.
 type Entry struct {
 	Name    string // raw bytes
-	Kind    Kind
 	Size    int64     // -1 if unknown
 	ModTime time.Time // UTC, whole seconds; zero if unknown
+	Kind    Kind
 	// Exact says that Size and ModTime are what a stat would say. LIST times
 	// never are: they have no seconds, no zone and often no year.
 	Exact bool
