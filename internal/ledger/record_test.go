@@ -1,0 +1,104 @@
+package ledger_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/ftpclaim/ftpclaim/internal/ledger"
+)
+
+var (
+	now   = time.Unix(1_700_000_000, 0)
+	actor = ledger.Actor{Token: "aaaaaaaaaaaaaaaa", Host: "ingest-01"}
+	next  = ledger.Delivery{
+		Stamp: ledger.Stamp{Size: 4096, ModTime: 1_600_000_000}, SHA256: strings.Repeat("e", 64),
+		Store: "ssssssssssssssss", Name: "2024/\xb0\xa1.log", Staged: "iiiiiiiiiiiiiiii.0.%2Fa.copying", Replace: true,
+	}
+)
+
+// These bytes are format 1. Every later release must go on reading them.
+func TestFormat1(t *testing.T) {
+	held := ledger.Record{Format: 1, ID: "iiiiiiiiiiiiiiii"}.Hold(actor, now)
+	committed := held.Commit(next, now)
+	delivered := committed.Deliver(next, actor, now)
+	const (
+		head     = `{"ftpclaim":1,"id":"iiiiiiiiiiiiiiii","state":"%s","owner":"aaaaaaaaaaaaaaaa","host":"ingest-01","at":1700000000`
+		delivery = `"size":4096,"mtime":1600000000,"sha256":"eeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeee","store":"ssssssssssssssss","name":"2024/\\xb0\\xa1.log"`
+	)
+	for tail, record := range map[string]ledger.Record{
+		`}`: held,
+		`,"next":{` + delivery + `,"staged":"iiiiiiiiiiiiiiii.0.%2Fa.copying","replace":true}}`:                    committed,
+		`,"count":1,"last":{` + delivery + `,"host":"ingest-01","at":1700000000}}`:                                 delivered,
+		`,"count":1,"last":{` + delivery + `,"host":"ingest-01","at":1700000000,"void":true},"absent":1700000000}`: delivered.Remove(actor, now),
+		`,"trouble":{"of":{"size":4096,"mtime":1600000000},"attempts":1,"reason":"550","next_try_ms":1700000001000}}`: held.Fail(
+			next.Stamp, "550", ledger.Retries{MaxAttempts: 2, FirstDelay: time.Second}, now),
+	} {
+		stored := fmt.Sprintf(head, record.State) + tail
+		if got := string(record.Encode()); got != stored {
+			t.Errorf("encoded as\n%s, want\n%s", got, stored)
+		}
+		decoded, err := ledger.Decode([]byte(stored))
+		if diff := cmp.Diff(record, decoded); err != nil || diff != "" {
+			t.Errorf("decoding %s: %v\n%s", stored, err, diff)
+		}
+	}
+}
+
+func TestDecodeTellsForeignFromNewerFromDamaged(t *testing.T) {
+	for _, foreign := range []string{"", "host7", `{"owner":"x"}`, "\xff"} {
+		if r, err := ledger.Decode([]byte(foreign)); err != nil || !r.Plain || r.State != ledger.Delivered {
+			t.Errorf("%q: %+v, %v", foreign, r, err)
+		}
+	}
+	for _, newer := range []string{`{"ftpclaim":2,"id":"x","state":"held"}`, `{"ftpclaim":10,"state":[1]}`} {
+		if _, err := ledger.Decode([]byte(newer)); !errors.Is(err, ledger.ErrNewerFormat) {
+			t.Errorf("%s: %v", newer, err)
+		}
+	}
+	for _, damaged := range []string{`{"ftpclaim":1,`, `{"ftpclaim":1,"id":"x","state":"stranded"}`, `{"ftpclaim":1,"id":"x","state":"delivered"}`, `{"ftpclaim":1,"state":"held"}`} {
+		if _, err := ledger.Decode([]byte(damaged)); err == nil || errors.Is(err, ledger.ErrNewerFormat) {
+			t.Errorf("%s: %v", damaged, err)
+		}
+	}
+}
+
+func TestAttemptsCountPerVersionAndBackOff(t *testing.T) {
+	retries := ledger.Retries{MaxAttempts: 5, FirstDelay: 10 * time.Minute}
+	r := ledger.New()
+	for _, want := range []time.Duration{10 * time.Minute, 20 * time.Minute, 40 * time.Minute, time.Hour} {
+		r = r.Hold(actor, now).Release(now).Hold(actor, now).Fail(next.Stamp, "", retries, now)
+		if got := r.NextTry(now).Sub(now); r.State != ledger.Failed || got != want {
+			t.Fatalf("%s, next try in %s; want %s", r.State, got, want)
+		}
+	}
+	if r = r.Fail(next.Stamp, "", retries, now); r.State != ledger.Parked {
+		t.Fatalf("the fifth failure left it %s", r.State)
+	}
+	for name, fresh := range map[string]ledger.Record{
+		"another version": r.Fail(ledger.Stamp{Size: 1}, "", retries, now),
+		"after a retry":   r.Retry(actor, now).Fail(next.Stamp, "", retries, now),
+	} {
+		if fresh.State != ledger.Failed || fresh.Trouble.Attempts != 1 {
+			t.Errorf("%s: %s with %+v", name, fresh.State, fresh.Trouble)
+		}
+	}
+}
+
+func TestOnlyAForcedRetryOrARemovalForgetsTheLastContent(t *testing.T) {
+	delivered := ledger.New().Deliver(next, actor, now)
+	parked := delivered.Hold(actor, now).Fail(ledger.Stamp{}, "", ledger.Retries{MaxAttempts: 1}, now)
+	if parked.Retry(actor, now).Current() == nil {
+		t.Error("retrying a parked version lets the one before it be published again")
+	}
+	if delivered.Retry(actor, now).Current() != nil || delivered.Remove(actor, now).Hold(actor, now).Current() != nil {
+		t.Error("the same content would not be published")
+	}
+	if delivered.Current() == nil {
+		t.Error("a transition changed its receiver")
+	}
+}
