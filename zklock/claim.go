@@ -104,9 +104,13 @@ func (s *Session) ClaimAll(ctx context.Context, requests []Request) []Result {
 
 // race settles one batch of bids. It first bets that no key has a znode yet:
 // creating the znode and the claim in one multi proves that the claim is first.
-// If that fails, one look at every key sorts out the whole batch.
+// If that fails, one look at every key sorts out the whole batch. A lost bet
+// costs a write, so while rivals are about, the look comes first.
 func (s *Session) race(ctx context.Context, bids []*bid) {
 	const betsInOneMulti = 3
+	if s.rivals.Swap(false) {
+		bids = s.contest(ctx, bids)
+	}
 	for round := 0; len(bids) > 0 && round < maxTries; round++ {
 		changes := each(bids, func(b *bid) *change {
 			return new(change).create(b.path, nil, s.acl, zk.FlagPersistent).create(b.path+"/"+s.prefix, b.Data, s.acl, zk.FlagSequence)
@@ -167,7 +171,8 @@ func (s *Session) contest(ctx context.Context, bids []*bid) (open []*bid) {
 			open = append(open, b)
 		case l.err != nil:
 			b.lose(l.err)
-		case lowest(l.children) != "":
+		case lowest(l.value) != "":
+			s.rivals.Store(true)
 			b.lose(ErrTaken)
 		default:
 			unclaimed = append(unclaimed, b)
@@ -201,9 +206,9 @@ func (s *Session) judge(ctx context.Context, bids []*bid, nodes []string) {
 		switch b := bids[i]; {
 		case l.err != nil && !errors.Is(l.err, zk.ErrNoNode):
 			b.lose(l.err)
-		case !slices.Contains(l.children, nodes[i]): // It was deleted with a lower one.
+		case !slices.Contains(l.value, nodes[i]): // It was deleted with a lower one.
 			b.lose(ErrTaken)
-		case lowest(l.children) == nodes[i]:
+		case lowest(l.value) == nodes[i]:
 			b.win(nodes[i])
 		default:
 			b.lose(ErrTaken)

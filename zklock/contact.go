@@ -17,12 +17,6 @@ type contact struct {
 	stopped bool
 }
 
-func (c *contact) timeout() time.Duration {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.granted
-}
-
 // grant notes a greeting, and the session timeout that came with it.
 func (c *contact) grant(timeout time.Duration) {
 	c.touch()

@@ -14,15 +14,20 @@ import (
 )
 
 const (
-	// stepTimeout bounds each step of reaching one server.
-	stepTimeout = 5 * time.Second
+	// These bound each step of reaching one server.
+	firstStepTimeout = 1500 * time.Millisecond
+	stepTimeout      = 5 * time.Second
 	// The library pauses for a second between rounds of the servers. The first
 	// rounds after a break come sooner, so that a short session survives it.
 	quickRounds = 5
 	quickPause  = 100 * time.Millisecond
 )
 
-type lookupFunc func(ctx context.Context, host string) ([]string, error)
+// seams are what a test replaces, to meet a changing DNS or an older server.
+type seams struct {
+	lookup func(ctx context.Context, host string) ([]string, error)
+	readOp int32
+}
 
 // A dialer chooses servers and connects to them for the library, whose
 // HostProvider it is. It refuses once the session has ended, since the library
@@ -32,7 +37,7 @@ type dialer struct {
 	end     context.CancelCauseFunc
 	servers []string
 	tls     *tls.Config
-	lookup  lookupFunc
+	seams   seams
 	contact *contact
 
 	tries int // since the last success; only the library's loop uses it
@@ -95,7 +100,7 @@ func (d *dialer) dial(_, server string, _ time.Duration) (net.Conn, error) {
 		d.failed(server, err)
 		return nil, err
 	}
-	l := newLink(raw, stream, d.contact, limit, func(err error) { d.failed(server, err) })
+	l := newLink(raw, stream, d.contact, limit, d.seams.readOp, func(err error) { d.failed(server, err) })
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.ctx.Err() != nil {
@@ -106,14 +111,12 @@ func (d *dialer) dial(_, server string, _ time.Duration) (net.Conn, error) {
 	return l, nil
 }
 
-// patience is how long one step may take. While a session is running out, one
-// silent server must not use up the time that the others need.
+// patience is how long one step may take. It grows with each round, from
+// little: a silent server must not use up the time that the others need, and one
+// that is just starting can leave a connection unanswered for good.
 func (d *dialer) patience() time.Duration {
-	granted := d.contact.timeout()
-	if granted == 0 {
-		return stepTimeout
-	}
-	return min(stepTimeout, max(time.Second, granted/time.Duration(2*len(d.servers))))
+	round := (d.tries-1)/len(d.servers) + 1
+	return min(stepTimeout, time.Duration(round)*firstStepTimeout)
 }
 
 // reach looks the host up afresh and tries its addresses in random order, since
@@ -122,7 +125,7 @@ func (d *dialer) reach(server string, limit time.Duration) (net.Conn, error) {
 	host, port, _ := net.SplitHostPort(server)
 	ctx, cancel := context.WithTimeout(d.ctx, stepTimeout)
 	defer cancel()
-	addrs, err := d.lookup(ctx, host)
+	addrs, err := d.seams.lookup(ctx, host)
 	if err != nil {
 		return nil, fmt.Errorf("%w; check the host name", err)
 	}
@@ -157,7 +160,7 @@ func (d *dialer) secure(raw net.Conn, server string, limit time.Duration) (net.C
 	if untrusted(err) {
 		return nil, fmt.Errorf("%w; give the CA that signed ZooKeeper's certificate, and a host name that it covers", err)
 	}
-	return nil, fmt.Errorf("TLS handshake: %w; check that this is ZooKeeper's secureClientPort", err)
+	return nil, fmt.Errorf("TLS handshake: %w; check that this is ZooKeeper's secureClientPort, and whether it wants a client certificate", err)
 }
 
 func untrusted(err error) bool {

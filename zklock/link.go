@@ -17,30 +17,35 @@ const readBuffer = 64 << 10
 
 // A link is one connection, as the library sees it. The library makes two
 // system calls for each reply and one for each request, and trusts the first
-// bytes that it reads. A link buffers both ways and checks the greeting.
+// bytes that it reads. A link buffers both ways, checks the greeting, and
+// translates batches of reads (see envelopePath).
 type link struct {
 	net.Conn          // the socket
 	stream   net.Conn // the socket, or TLS over it
 	contact  *contact
 	failed   func(error) // hears why the greeting did not come
+	readOp   int32       // the opcode of a batch of reads
 
 	// Only the reader uses these.
 	in       *bufio.Reader
 	deadline time.Time
 	patience time.Duration
 	greeted  bool
+	head     []byte // the start of the current frame, if it was rewritten
+	left     int    // bytes of the current frame that are still to come from in
 
-	mu     sync.Mutex
-	out    []byte
-	wake   chan struct{}
-	closed chan struct{}
-	once   sync.Once
+	mu      sync.Mutex
+	wrapped map[xid]bool // requests whose replies need an envelope
+	out     []byte
+	wake    chan struct{}
+	closed  chan struct{}
+	once    sync.Once
 }
 
-func newLink(raw, stream net.Conn, c *contact, patience time.Duration, failed func(error)) *link {
+func newLink(raw, stream net.Conn, c *contact, patience time.Duration, readOp int32, failed func(error)) *link {
 	l := &link{
-		Conn: raw, stream: stream, contact: c, patience: patience, failed: failed,
-		wake: make(chan struct{}, 1), closed: make(chan struct{}),
+		Conn: raw, stream: stream, contact: c, patience: patience, failed: failed, readOp: readOp,
+		wrapped: map[xid]bool{}, wake: make(chan struct{}, 1), closed: make(chan struct{}),
 	}
 	l.in = bufio.NewReaderSize(readerFunc(l.fill), readBuffer)
 	go l.flush()
@@ -71,7 +76,44 @@ func (l *link) Read(p []byte) (int, error) {
 		}
 		l.greeted = true
 	}
-	return l.in.Read(p)
+	if l.left == 0 && len(l.head) == 0 {
+		if err := l.nextFrame(); err != nil {
+			return 0, err
+		}
+	}
+	if len(l.head) > 0 {
+		n := copy(p, l.head)
+		l.head = l.head[n:]
+		return n, nil
+	}
+	n, err := l.in.Read(p[:min(len(p), l.left)])
+	l.left -= n
+	return n, err
+}
+
+// nextFrame looks at the header of a reply: length, xid, zxid, error code. The
+// answer to a batch of reads gets a length in front, which makes it a string.
+func (l *link) nextFrame() error {
+	const headerSize = 20
+	header, err := l.in.Peek(headerSize)
+	if err != nil {
+		return err
+	}
+	l.left = 4 + int(binary.BigEndian.Uint32(header))
+	if l.left < headerSize {
+		return errors.New("a reply is shorter than its header")
+	}
+	id := xid(header[4:])
+	l.mu.Lock()
+	wrapped := l.wrapped[id]
+	delete(l.wrapped, id)
+	l.mu.Unlock()
+	if wrapped {
+		l.head = appendInt(append(appendInt(nil, l.left), header[4:]...), l.left-headerSize)
+		l.left -= headerSize
+		_, err = l.in.Discard(headerSize)
+	}
+	return err
 }
 
 // awaitGreeting buffers the server's first frame and checks its shape: length,
@@ -97,6 +139,7 @@ func (l *link) awaitGreeting() error {
 	case binary.BigEndian.Uint32(frame[4:]) != 0:
 		return notZooKeeper(frame)
 	}
+	l.left = len(frame)
 	if millis := binary.BigEndian.Uint32(frame[8:]); millis > 0 {
 		l.contact.grant(time.Duration(millis) * time.Millisecond)
 	}
@@ -120,12 +163,18 @@ func notZooKeeper(answer []byte) error {
 		ErrNotZooKeeper, names.Show(string(answer[:min(len(answer), 40)])), defaultPort)
 }
 
-// Write queues p and never fails: a failure closes the socket, and so reaches
-// the library through Read. After a failed write the library would answer the
-// same request twice, which can block it for good.
+// Write queues one whole frame and never fails: a failure closes the socket, and
+// so reaches the library through Read. After a failed write the library would
+// answer the same request twice, which can block it for good.
 func (l *link) Write(p []byte) (int, error) {
 	l.mu.Lock()
-	l.out = append(l.out, p...)
+	if id, body, ok := openEnvelope(p); ok {
+		l.wrapped[id] = true
+		l.out = append(appendInt(l.out, 8+len(body)), id[:]...)
+		l.out = append(appendInt(l.out, l.readOp), body...)
+	} else {
+		l.out = append(l.out, p...)
+	}
 	l.mu.Unlock()
 	select {
 	case l.wake <- struct{}{}:

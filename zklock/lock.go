@@ -83,7 +83,7 @@ func (l *Lock) acquire(ctx context.Context, wait bool) error {
 		if err := unlessMissing(queue.err); err != nil {
 			return err
 		}
-		mine, ahead := l.position(queue.children)
+		mine, ahead := l.position(queue.value)
 		var err error
 		switch {
 		case ahead != "" && !wait:
@@ -156,7 +156,7 @@ func (l *Lock) release() error {
 	for s.ctx.Err() == nil {
 		queue := s.list(s.ctx, l.dir)
 		err := unlessMissing(queue.err)
-		for _, node := range queue.children {
+		for _, node := range queue.value {
 			if strings.HasPrefix(node, l.prefix) {
 				err = errors.Join(err, unlessMissing(s.applyOne(s.ctx, new(change).delete(l.dir+"/"+node, AnyVersion))))
 			}

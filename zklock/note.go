@@ -70,7 +70,7 @@ func (s *Session) ReadNote(ctx context.Context, name Name) (Note, error) {
 			return ErrNotFound
 		}
 		if c.err == nil {
-			note = Note{c.data, Version(c.stat.Version), c.stat.Czxid, c.stat.EphemeralOwner == s.id}
+			note = Note{c.value.data, Version(c.value.stat.Version), c.value.stat.Czxid, c.value.stat.EphemeralOwner == s.id}
 		}
 		return c.err
 	})
@@ -97,7 +97,7 @@ func (s *Session) ListNotes(ctx context.Context, name Name) ([]string, error) {
 	var found []string
 	err := s.onNote("list notes", name, nil, func(path string) error {
 		l := s.list(ctx, path)
-		found = keyNames(l.children)
+		found = keyNames(l.value)
 		return unlessMissing(l.err)
 	})
 	return found, err
@@ -125,7 +125,7 @@ func (s *Session) WatchNotes(ctx context.Context, name Name) ([]string, <-chan s
 		for range maxTries {
 			if changed, err = s.watch(ctx, watchKey{path, watchChildren}); err == nil {
 				l := s.list(ctx, path)
-				found, err = keyNames(l.children), l.err
+				found, err = keyNames(l.value), l.err
 			}
 			if !errors.Is(err, zk.ErrNoNode) {
 				return err

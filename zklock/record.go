@@ -46,7 +46,7 @@ func (s *Session) readWinners(ctx context.Context, places []place, listings []li
 		var claimed, vanished []place
 		var winners []string
 		for i, p := range places {
-			switch l, node := listings[i], lowest(listings[i].children); {
+			switch l, node := listings[i], lowest(listings[i].value); {
 			case l.err != nil && !errors.Is(l.err, zk.ErrNoNode):
 				results[p.index] = failure("read", p.key, l.err)
 			case node == "":
@@ -64,8 +64,8 @@ func (s *Session) readWinners(ctx context.Context, places []place, listings []li
 				results[p.index] = failure("read", p.key, c.err)
 			default:
 				results[p.index] = Result{Claim: Claim{
-					Key: p.key, Node: baseOf(winners[i]), Version: Version(c.stat.Version),
-					Data: c.data, Created: time.UnixMilli(c.stat.Ctime),
+					Key: p.key, Node: baseOf(winners[i]), Version: Version(c.value.stat.Version),
+					Data: c.value.data, Created: time.UnixMilli(c.value.stat.Ctime),
 				}}
 			}
 		}
@@ -153,10 +153,10 @@ func (s *Session) deleteListed(ctx context.Context, places []place, claims []Cla
 		p := places[i]
 		if l.err != nil {
 			errs[p.index] = staleIfRefused(l.err)
-		} else if lowest(l.children) != claims[p.index].Node {
+		} else if lowest(l.value) != claims[p.index].Node {
 			errs[p.index] = ErrStale
 		} else {
-			c, whole := deletion(p.path, claims[p.index], l.children)
+			c, whole := deletion(p.path, claims[p.index], l.value)
 			changes, sent, partial[p.index] = append(changes, c), append(sent, p), !whole
 		}
 	}

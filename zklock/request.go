@@ -71,10 +71,18 @@ func read[T any](ctx context.Context, s *Session, call func() (T, error)) (T, er
 	return repeat(ctx, s, call)
 }
 
-// A listing is the answer to a request for a znode's children.
-type listing struct {
-	children []string
-	err      error
+// An answer is the outcome of one read.
+type answer[T any] struct {
+	value T
+	err   error
+}
+
+// A listing holds the names of a znode's children.
+type listing = answer[[]string]
+
+type znode struct {
+	data []byte
+	stat zk.Stat
 }
 
 func (s *Session) list(ctx context.Context, path string) listing {
@@ -85,32 +93,23 @@ func (s *Session) list(ctx context.Context, path string) listing {
 	return listing{children, err}
 }
 
-// A content is the answer to a request for a znode's data.
-type content struct {
-	data []byte
-	stat *zk.Stat
-	err  error
-}
-
-func (s *Session) get(ctx context.Context, path string) content {
-	c, err := read(ctx, s, func() (content, error) {
+func (s *Session) get(ctx context.Context, path string) answer[znode] {
+	node, err := read(ctx, s, func() (znode, error) {
 		data, stat, err := s.conn.Get(path)
-		return content{data: data, stat: stat}, err
+		if err != nil {
+			return znode{}, err
+		}
+		return znode{data, *stat}, nil
 	})
-	c.err = err
-	return c
+	return answer[znode]{node, err}
 }
 
 func (s *Session) listAll(ctx context.Context, paths []string) []listing {
-	listings := make([]listing, len(paths))
-	inParallel(len(paths), pipelineDepth, func(i int) { listings[i] = s.list(ctx, paths[i]) })
-	return listings
+	return readAll(ctx, s, opGetChildren, paths, s.list, (*decoder).children)
 }
 
-func (s *Session) getAll(ctx context.Context, paths []string) []content {
-	contents := make([]content, len(paths))
-	inParallel(len(paths), pipelineDepth, func(i int) { contents[i] = s.get(ctx, paths[i]) })
-	return contents
+func (s *Session) getAll(ctx context.Context, paths []string) []answer[znode] {
+	return readAll(ctx, s, opGetData, paths, s.get, (*decoder).znode)
 }
 
 // inParallel calls do for each index below n, at most limit at a time.

@@ -3,7 +3,6 @@ package zklock
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -34,6 +33,9 @@ type Session struct {
 	prefix  string // of this session's claims
 	id      int64
 
+	multiRead bool        // the server takes batches of reads
+	rivals    atomic.Bool // the last batch of claims met another claim
+
 	ctx      context.Context
 	end      context.CancelCauseFunc
 	finished chan struct{}
@@ -54,10 +56,10 @@ type Session struct {
 // the root is closed to this client (ErrDenied). It creates no znode, and ctx
 // does not bound the session.
 func Connect(ctx context.Context, config Config) (*Session, error) {
-	return connect(ctx, config, net.DefaultResolver.LookupHost)
+	return connect(ctx, config, seams{net.DefaultResolver.LookupHost, opMultiRead})
 }
 
-func connect(ctx context.Context, config Config, lookup lookupFunc) (*Session, error) {
+func connect(ctx context.Context, config Config, seams seams) (*Session, error) {
 	servers, root, err := config.parse()
 	if err != nil {
 		return nil, err
@@ -75,7 +77,7 @@ func connect(ctx context.Context, config Config, lookup lookupFunc) (*Session, e
 		s.end(fmt.Errorf("%w: no contact for %v, so the session may have expired (%s)", ErrUnavailable, granted, s.dialer.trouble()))
 	}}
 	s.dialer = &dialer{
-		ctx: s.ctx, end: s.end, servers: servers, tls: config.TLS, lookup: lookup,
+		ctx: s.ctx, end: s.end, servers: servers, tls: config.TLS, seams: seams,
 		contact: s.contact, failures: map[string]error{},
 	}
 	// Until a server has granted a timeout, the library derives deadlines from this one.
@@ -114,10 +116,8 @@ func (s *Session) open(ctx context.Context) error {
 			return fmt.Errorf("log in to ZooKeeper: %w", err)
 		}
 	}
-	if err := s.get(ctx, s.root).err; !errors.Is(err, zk.ErrNoNode) {
-		return wrap("read", s.root, err)
-	}
-	return nil
+	s.probeMultiRead(ctx)
+	return wrap("read", s.root, unlessMissing(s.get(ctx, s.root).err))
 }
 
 // A connectError matches the context's error, but tells of the servers instead.

@@ -21,7 +21,7 @@ func (s *Session) Children(ctx context.Context, key Key) ([]string, error) {
 	if l.err != nil && !errors.Is(l.err, zk.ErrNoNode) {
 		return nil, wrap("list", key, l.err)
 	}
-	return keyNames(l.children), nil
+	return keyNames(l.value), nil
 }
 
 // keyNames returns the sorted, unescaped names of the children that are keys.
@@ -59,7 +59,7 @@ func (s *Session) Walk(ctx context.Context, key Key) iter.Seq2[Claim, error] {
 			listings := s.listAll(ctx, each(chunk, placePath))
 			for i, l := range listings {
 				chunk[i].index = i
-				for _, child := range l.children {
+				for _, child := range l.value {
 					if isKeyNode(child) {
 						stack = append(stack, chunk[i].below(child))
 					}
@@ -107,11 +107,11 @@ func (t *tidier) emptied(ctx context.Context, places []place) (empty []place) {
 	left := make([]int, len(places))
 	var below []place
 	for i, l := range t.session.listAll(ctx, each(places, placePath)) {
-		if left[i] = len(l.children); l.err != nil {
+		if left[i] = len(l.value); l.err != nil {
 			left[i] = -1
 			t.note(places[i], l.err)
 		}
-		for _, child := range l.children {
+		for _, child := range l.value {
 			if !isKeyNode(child) {
 				continue
 			}
