@@ -183,8 +183,11 @@ func (s *shift) offer(ctx context.Context, wanted []*job) {
 			continue
 		case verdict.Wait == ftpscan.BeforeSince:
 			o.view = viewSkipped
+		case o.at.IsZero():
+			// A marker can be written again with no sign in the listing.
+			_, o.nextScan = s.scanner.Marker(j.path())
 		case s.cfg.Once && verdict.Wait == ftpscan.NotSettled:
-			o.settling = !o.at.IsZero()
+			o.settling = true
 		case s.cfg.Once:
 			o.at = time.Time{}
 		}

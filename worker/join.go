@@ -39,6 +39,12 @@ func (s *shift) enter(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	switch importing, err := s.ledger.Importing(ctx); {
+	case err != nil:
+		return err
+	case importing != "":
+		return fmt.Errorf("%w: an import into %s has not finished, so files could be delivered again; run `ftpclaim import` to its end", ErrMismatch, s.where())
+	}
 	if err := s.admit(identity); err != nil {
 		return err
 	}
