@@ -81,17 +81,8 @@ func (e *PathError) Error() string { return quote(e.path) + " " + e.problem }
 
 // hintFor guesses what was meant by an absolute path with no record.
 func (f Feed) hintFor(ctx context.Context, p ledger.Path, fleet ledger.Fleet) (string, error) {
-	below, err := f.ledger().Children(ctx, p)
-	if err != nil {
-		return "", err
-	}
-	if len(below) > 0 {
-		return "it is a directory; " + quote(strings.TrimSuffix(Show(p), "/")+"/**") + " matches the files below it", nil
-	}
-	for _, w := range fleet {
-		if w.Dest != "" && strings.HasPrefix(string(p), string(w.Dest)+"/") {
-			return "that is in the destination of " + printable(w.Name) + ", but a PATH is the file's path on the server", nil
-		}
+	if hint, err := f.mistaken(ctx, p, fleet, ""); hint != "" || err != nil {
+		return hint, err
 	}
 	return f.Vacancy(ctx)
 }

@@ -1,0 +1,227 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/ftpclaim/ftpclaim/ftpscan"
+	"github.com/ftpclaim/ftpclaim/internal/cleanup"
+	"github.com/ftpclaim/ftpclaim/internal/ledger"
+)
+
+// Fault is a kind of finding.
+type Fault string
+
+// The faults.
+const (
+	Undelivered Fault = "undelivered" // it is ready on the source, and was not delivered
+	Outdated    Fault = "outdated"    // the source has a ready version that was not delivered
+	Vanished    Fault = "vanished"    // it left the source before it was delivered
+	Unchecked   Fault = "unchecked"   // it could not be listed, asked about or read
+	NotInDest   Fault = "not-in-dest" // it was delivered to this destination, and is not there
+	Differs     Fault = "differs"     // the destination has other content under its name
+)
+
+// Finding is one thing that is missing.
+type Finding struct {
+	Event Fault        `json:"event"`
+	Path  ledger.Text  `json:"path"`
+	State ledger.State `json:"state,omitempty"`
+	Note  string       `json:"note"`
+	Fix   string       `json:"fix,omitempty"`
+}
+
+// Auditing is one comparison of a source, the ledger and perhaps a destination.
+type Auditing struct {
+	Source *Source
+	// Dest, if set, is a destination whose deliveries are read and compared.
+	Dest string
+	// Consumed says that consumers take files out of Dest, so that absence is no fault.
+	Consumed  bool
+	OnFinding func(Finding)
+}
+
+// AuditTotals counts what an audit saw.
+type AuditTotals struct {
+	// Listed files are Delivered, Skipped, Waiting or among the Findings. Waiting
+	// ones are not ready, or a live worker is at them.
+	Listed    int `json:"listed"`
+	Delivered int `json:"delivered"`
+	Skipped   int `json:"skipped"`
+	Waiting   int `json:"waiting"`
+	// LeftOut counts the names that the rules leave out, by reason.
+	LeftOut map[ftpscan.Reason]int `json:"left_out"`
+	// Verified deliveries are in the destination, with their size and SHA-256.
+	// Consumed ones have left it, and those Elsewhere went to another.
+	Verified  int `json:"verified"`
+	Consumed  int `json:"consumed"`
+	Elsewhere int `json:"elsewhere"`
+	Findings  int `json:"findings"`
+}
+
+type auditor struct {
+	Auditing
+	feed    Feed
+	listing *ftpscan.Listing
+	totals  AuditTotals
+	store   ledger.StoreID
+}
+
+// Audit reports what is missing. It changes nothing.
+func Audit(ctx context.Context, f Feed, job Auditing) (AuditTotals, error) {
+	a := auditor{Auditing: job, feed: f}
+	err := a.run(ctx)
+	return a.totals, err
+}
+
+func (a *auditor) run(ctx context.Context) (err error) {
+	if err := a.feed.admit(ctx, a.Source); err != nil {
+		return err
+	}
+	if a.Dest != "" {
+		if a.store, err = a.feed.storeOf(ctx, a.Dest); err != nil {
+			return err
+		}
+	}
+	if a.listing, err = a.Source.scanner.Scan(ctx); err != nil {
+		return err
+	}
+	a.totals.Listed, a.totals.LeftOut = a.listing.Len(), a.listing.LeftOut()
+	for _, p := range a.listing.Problems() {
+		a.find(Finding{Event: Unchecked, Path: ledger.Text(p.Path), Note: "it could not be listed in full: " + printable(p.Err.Error())})
+	}
+
+	// What the listing and the walk do not clear is looked at again, closely.
+	doubtful := make(map[ftpscan.Path]ftpscan.Entry, a.listing.Len())
+	for listed := range a.listing.Files() {
+		doubtful[listed.Path] = listed
+	}
+	var delivered []ledger.Entry
+	err = a.feed.walk(ctx, ledger.Path(a.Source.remote.Dir()), func(e ledger.Entry, _ ledger.Fleet) error {
+		p, r := ftpscan.Path(e.Path), e.Record
+		switch listed, ok := doubtful[p]; {
+		case ok && listed.Exact && a.isDelivered(r, listed.Stamp):
+			a.totals.Delivered++
+			delete(doubtful, p)
+		case !ok && isUnfinished(r.State) && (a.listing.Absent(p) || cleanup.IsAside(p)):
+			doubtful[p] = ftpscan.Entry{}
+		}
+		if a.Dest == "" || r.Last == nil {
+			return nil
+		}
+		if delivered = append(delivered, e); len(delivered) == batchSize {
+			a.verify(ctx, delivered)
+			delivered = delivered[:0]
+		}
+		return ctx.Err()
+	})
+	if err != nil {
+		return err
+	}
+	a.verify(ctx, delivered)
+	return cmp.Or(ctx.Err(), a.examine(ctx, doubtful))
+}
+
+func isUnfinished(state ledger.State) bool {
+	return state == ledger.Held || state == ledger.Committed || state == ledger.Failed || state == ledger.Parked
+}
+
+func (a *auditor) isDelivered(r ledger.Record, stamp ftpscan.Stamp) bool {
+	return r.State == ledger.Delivered && (r.Plain || a.Source.config.IgnoresChanges || r.Last.Stamp == stampOf(stamp))
+}
+
+func (a *auditor) find(finding Finding) {
+	a.totals.Findings++
+	a.OnFinding(finding)
+}
+
+// examine judges files by a fresh record and a stat made after it (rule 10).
+// Files that then seem to be missing are judged again once they have had time to
+// settle, which also gives a running fleet the time to take them.
+func (a *auditor) examine(ctx context.Context, doubtful map[ftpscan.Path]ftpscan.Entry) error {
+	var suspects []ftpscan.Path
+	err := a.judgeAll(ctx, slices.Sorted(maps.Keys(doubtful)), doubtful, func(p ftpscan.Path, _ Finding) { suspects = append(suspects, p) })
+	if err != nil {
+		return err
+	}
+	verdicts, err := a.Source.ready(ctx, suspects)
+	if err != nil {
+		return err
+	}
+	waits := make(map[ftpscan.Path]ftpscan.Reason, len(verdicts))
+	for i, v := range verdicts {
+		waits[suspects[i]] = v.Wait
+	}
+	return a.judgeAll(ctx, suspects, doubtful, func(p ftpscan.Path, finding Finding) {
+		untaken := finding.State == Unrecorded || finding.Event == Outdated
+		switch wait := waits[p]; {
+		case !untaken || wait == "" || wait == ftpscan.StatFailed || finding.Event == Unchecked:
+			a.find(finding)
+		case wait == ftpscan.BeforeSince:
+			a.totals.Listed--
+			a.totals.LeftOut[wait]++
+		default:
+			a.totals.Waiting++
+		}
+	})
+}
+
+func (a *auditor) judgeAll(ctx context.Context, paths []ftpscan.Path, listed map[ftpscan.Path]ftpscan.Entry, missing func(ftpscan.Path, Finding)) error {
+	for batch := range slices.Chunk(paths, batchSize) {
+		keys := make([]ledger.Path, len(batch))
+		for i, p := range batch {
+			keys[i] = ledger.Path(p)
+		}
+		entries, fleet, err := a.feed.read(ctx, keys)
+		if err != nil {
+			return err
+		}
+		for i, stat := range a.Source.remote.Stat(ctx, batch) {
+			if ctx.Err() != nil || errors.Is(stat.Err, ftpscan.ErrUnavailable) {
+				return cmp.Or(ctx.Err(), stat.Err)
+			}
+			file, isListed := a.feed.describe(entries[i], fleet), listed[batch[i]].Rev != 0
+			fault, note, count := a.judge(file, entries[i].Record, isListed, stat)
+			if fault != "" {
+				missing(batch[i], Finding{Event: fault, Path: file.Path, State: file.State, Note: note, Fix: file.Fix})
+			} else if isListed {
+				*count++
+			}
+		}
+	}
+	return nil
+}
+
+// judge returns a file's fault, or else the total that it counts in.
+func (a *auditor) judge(file File, r ledger.Record, listed bool, stat ftpscan.StatResult) (_ Fault, note string, count *int) {
+	gone := errors.Is(stat.Err, ftpscan.ErrNotFound) || errors.Is(stat.Err, ftpscan.ErrIsDir)
+	if note = file.Note; file.Reason != "" {
+		note += ": " + file.Reason
+	}
+	switch state := file.State; {
+	case state == Unreadable:
+		return Unchecked, file.Reason, nil
+	case state == ledger.Committed, state == ledger.Held && !file.Abandoned:
+		return "", "", &a.totals.Waiting
+	case state == ledger.Stranded:
+		return Undelivered, note, nil
+	case isUnfinished(state) && gone && !listed:
+		return Vanished, "it left the source before it was delivered", nil
+	case isUnfinished(state):
+		return Undelivered, note, nil
+	case state == ledger.Skipped && (r.Trouble == nil || r.Trouble.Of == nil || gone || *r.Trouble.Of == stampOf(stat.Stamp)):
+		return "", "", &a.totals.Skipped
+	case a.isDelivered(r, stat.Stamp), gone && state != Unrecorded:
+		return "", "", &a.totals.Delivered
+	case state == Unrecorded && cleanup.IsAside(ftpscan.Path(file.Path)):
+		return "", "", &a.totals.Waiting // a clean-up is under way
+	case stat.Err != nil && !gone:
+		return Unchecked, printable(stat.Err.Error()), nil
+	case state == Unrecorded:
+		return Undelivered, "no worker has claimed it", nil
+	}
+	return Outdated, "the source has a version that no worker has taken", nil
+}

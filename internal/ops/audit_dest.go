@@ -1,0 +1,151 @@
+package ops
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ftpclaim/ftpclaim/internal/ledger"
+	"github.com/ftpclaim/ftpclaim/internal/names"
+	"github.com/ftpclaim/ftpclaim/internal/store"
+)
+
+// parallelReads is how many delivered files are hashed at once.
+const parallelReads = 4
+
+// handOffSuffixes are the names of a delivered file, in the order in which a
+// consumer moves it, so that a search cannot be overtaken.
+var handOffSuffixes = []string{"", ".processing", ".done", ".failed"}
+
+// ErrDest means that a directory is not a destination of this ledger.
+var ErrDest = errors.New("wrong destination")
+
+// storeOf returns the id of a destination of this ledger, and changes nothing.
+func (f Feed) storeOf(ctx context.Context, dest string) (ledger.StoreID, error) {
+	id, err := store.ReadID(dest)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", fmt.Errorf("%w: no worker has delivered to %s; give the DEST of `ftpclaim run`", ErrDest, Show(dest))
+	}
+	if err != nil {
+		return "", fmt.Errorf("reading the destination %s: %w", Show(dest), err)
+	}
+	identity, err := f.ledger().Identity(ctx)
+	if err != nil {
+		return "", err
+	}
+	_, err = checkBinding(dest, identity, f.root(), "")
+	return ledger.StoreID(id), err
+}
+
+// checkBinding fails with [ErrDest] if a worker on dest would refuse the ledger.
+func checkBinding(dest string, met ledger.Identity, root, forget string) (store.Binding, error) {
+	bound, err := store.ReadBinding(dest)
+	if err != nil || bound.ID == "" || bound.ID == string(met.ID) || bound.ID == forget {
+		return bound, err
+	}
+	found := "is empty"
+	if met.ID != "" {
+		found = "is another one, " + Show(met.ID)
+	}
+	return bound, fmt.Errorf("%w: %s belongs to the ledger %s (%s), but the ledger at %s %s; check --zk, --feed and --zk-root, "+
+		"or bring the ledger back with `ftpclaim import`", ErrDest, Show(dest), Show(bound.ID), printable(bound.Where), root, found)
+}
+
+// verify compares the latest delivery of each entry with the destination.
+func (a *auditor) verify(ctx context.Context, entries []ledger.Entry) {
+	findings := make([]Finding, len(entries))
+	var group errgroup.Group
+	group.SetLimit(parallelReads)
+	for i, e := range entries {
+		if e.Record.Last.Store == a.store {
+			group.Go(func() error {
+				findings[i].Event, findings[i].Note = findDelivery(ctx, a.Dest, *e.Record.Last)
+				return nil
+			})
+		}
+	}
+	_ = group.Wait() // no error is returned above
+	for i, e := range entries {
+		switch finding, r := findings[i], e.Record; {
+		case ctx.Err() != nil:
+			return
+		case r.Last.Store != a.store:
+			a.totals.Elsewhere++
+		case finding.Event == "":
+			a.totals.Verified++
+		case finding.Event == NotInDest && a.Consumed:
+			a.totals.Consumed++
+		default:
+			finding.Path, finding.State = ledger.Text(e.Path), r.State
+			if r.State == ledger.Delivered && r.Absent == 0 && finding.Event != Unchecked {
+				finding.Fix = a.feed.Command("retry", "--force", Show(e.Path))
+			}
+			a.find(finding)
+		}
+	}
+}
+
+// findDelivery looks for a delivery's content under its names. It goes on to
+// numbered ones, since a worker that finishes another's publication cannot know
+// whether the name had been taken.
+func findDelivery(ctx context.Context, dest string, d ledger.Delivery) (Fault, string) {
+	if err := store.Name(d.Name).Check(); err != nil {
+		return Unchecked, err.Error()
+	}
+	dir, base := filepath.Split(filepath.Join(dest, string(d.Name)))
+	fault, note := NotInDest, Show(dir+base)+" is not there, nor as .processing, .done or .failed"
+	for number, taken := 1, true; taken; number++ {
+		taken = false
+		for _, suffix := range handOffSuffixes {
+			name := dir + names.Numbered(base, number) + suffix
+			difference, err := compare(ctx, name, d)
+			switch {
+			case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR), errors.Is(err, syscall.ENAMETOOLONG):
+				continue
+			case err != nil:
+				return Unchecked, printable(err.Error())
+			case difference == "":
+				return "", ""
+			case fault == NotInDest:
+				fault, note = Differs, Show(name)+" "+difference
+			}
+			taken = true
+		}
+	}
+	return fault, note
+}
+
+// compare says how a file differs from a delivery, or "".
+func compare(ctx context.Context, name string, d ledger.Delivery) (string, error) {
+	switch info, err := os.Stat(name); {
+	case err != nil:
+		return "", err
+	case !info.Mode().IsRegular():
+		return "is no regular file", nil
+	case info.Size() != d.Size:
+		return fmt.Sprintf("has %s, but %d were delivered", Count(int(info.Size()), "byte"), d.Size), nil
+	}
+	f, err := os.Open(name)
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	defer context.AfterFunc(ctx, func() { _ = f.Close() })() // which ends the read
+	hash := sha256.New()
+	if _, err := io.Copy(hash, f); err != nil {
+		return "", err
+	}
+	if sum := hex.EncodeToString(hash.Sum(nil)); sum != d.SHA256 {
+		return fmt.Sprintf("has the SHA-256 %s, but %s was delivered", sum, Show(d.SHA256)), nil
+	}
+	return "", nil
+}

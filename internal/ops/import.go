@@ -1,0 +1,260 @@
+package ops
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/ftpclaim/ftpclaim/internal/ledger"
+	"github.com/ftpclaim/ftpclaim/zklock"
+)
+
+// The refusals of an import.
+var (
+	ErrWorkersLive = errors.New("workers are live")
+	ErrOtherLedger = errors.New("two ledgers cannot be merged")
+)
+
+// Side says which record counts when the export and the ledger differ.
+type Side string
+
+// With neither, the ledger's stays and the import does not finish.
+const (
+	SideExport Side = "export"
+	SideLedger Side = "ledger"
+)
+
+// Importing is one import of an export.
+type Importing struct {
+	// From is read twice: nothing is written until all of it is found whole.
+	From   io.ReadSeeker
+	Prefer Side
+	DryRun bool
+	// OnDifference hears of each path whose record is not the export's.
+	OnDifference func(Difference)
+}
+
+// Difference is a path for which the export and the ledger have different records.
+type Difference struct {
+	// Event is "kept" or "replaced".
+	Event string      `json:"event"`
+	Path  ledger.Text `json:"path"`
+	// State is the ledger's, and Exported the export's.
+	State    ledger.State `json:"state"`
+	Exported ledger.State `json:"exported"`
+}
+
+// ImportTotals describes an import.
+type ImportTotals struct {
+	Ledger   string    `json:"ledger,omitempty"`
+	Exported time.Time `json:"exported"`
+	// Workers counts those that were live during the export.
+	Workers int `json:"workers"`
+	// Each record of the export was Created, was the Same already, Replaced
+	// another, or gave way to another that was Kept.
+	Created  int `json:"created"`
+	Same     int `json:"same"`
+	Replaced int `json:"replaced"`
+	Kept     int `json:"kept"`
+	// Finished says that workers can use the ledger.
+	Finished bool `json:"finished"`
+}
+
+// unnamed stands for the id of a ledger that no worker has used.
+const unnamed ledger.ID = "(unnamed)"
+
+// maxStride is the most versions that one claim is raised by in one round.
+const maxStride = 64
+
+type importer struct {
+	Importing
+	feed   Feed
+	totals ImportTotals
+}
+
+// Import writes an export into an empty root, or into its own ledger. It is
+// safe to repeat. The identity goes last, so that a destination accepts the
+// ledger only once it is whole.
+func Import(ctx context.Context, f Feed, job Importing) (ImportTotals, error) {
+	m := importer{Importing: job, feed: f}
+	err := m.run(ctx)
+	return m.totals, err
+}
+
+func (m *importer) run(ctx context.Context) error {
+	header, err := m.pass(func(dumpLine) error { return ctx.Err() })
+	if err != nil {
+		return err
+	}
+	var identity ledger.Identity
+	if header.Identity != nil {
+		identity = *header.Identity
+	}
+	m.totals.Ledger, m.totals.Exported, m.totals.Workers = Show(identity.ID), header.Exported, header.Workers
+	present, err := m.begin(ctx, identity)
+	if err != nil {
+		return err
+	}
+	var batch []dumpLine
+	_, err = m.pass(func(line dumpLine) error {
+		if batch = append(batch, line); len(batch) < 4*batchSize {
+			return nil
+		}
+		defer func() { batch = batch[:0] }()
+		return m.restore(ctx, batch)
+	})
+	if err == nil {
+		err = m.restore(ctx, batch)
+	}
+	if err != nil || m.DryRun || m.totals.Kept > 0 && m.Prefer == "" && !present {
+		return err
+	}
+	return m.finish(ctx, identity)
+}
+
+func (m *importer) pass(each func(dumpLine) error) (dumpHeader, error) {
+	if _, err := m.From.Seek(0, io.SeekStart); err != nil {
+		return dumpHeader{}, err
+	}
+	return readDump(m.From, each)
+}
+
+// begin makes the refusals, and reports whether the root is that ledger already.
+func (m *importer) begin(ctx context.Context, want ledger.Identity) (bool, error) {
+	l, id := m.feed.ledger(), cmp.Or(want.ID, unnamed)
+	have, err := l.Identity(ctx)
+	if err != nil {
+		return false, err
+	}
+	if err := cmp.Or(m.sameLedger(have.ID, id), m.noWorkers(ctx)); err != nil {
+		return false, err
+	}
+	var begun ledger.ID
+	if m.DryRun {
+		begun, err = l.Importing(ctx)
+	} else {
+		begun, err = l.BeginImport(ctx, id)
+	}
+	return have.ID != "", cmp.Or(err, m.sameLedger(begun, id))
+}
+
+func (m *importer) sameLedger(have, want ledger.ID) error {
+	if have == "" || have == want {
+		return nil
+	}
+	return fmt.Errorf("%s holds the ledger %s, the export is of %s, and %w: import into an unused --feed or --zk-root",
+		m.feed.root(), Show(have), Show(want), ErrOtherLedger)
+}
+
+func (m *importer) noWorkers(ctx context.Context) error {
+	fleet, err := m.feed.ledger().Fleet(ctx)
+	if err != nil || len(fleet) == 0 {
+		return err
+	}
+	live := make([]string, len(fleet))
+	for i, w := range fleet {
+		live[i] = printable(w.Name)
+	}
+	return fmt.Errorf("%w on %s (%s): stop them, wait for the session of any that was killed to end, and import again",
+		ErrWorkersLive, m.feed.root(), strings.Join(live, ", "))
+}
+
+func (m *importer) finish(ctx context.Context, identity ledger.Identity) error {
+	l := m.feed.ledger()
+	if err := m.noWorkers(ctx); err != nil {
+		return err
+	}
+	if identity.ID != "" {
+		if _, err := l.Establish(ctx, identity, func(have ledger.Identity) error { return m.sameLedger(have.ID, identity.ID) }); err != nil {
+			return err
+		}
+	}
+	err := l.EndImport(ctx)
+	m.totals.Finished = err == nil
+	return err
+}
+
+// restore brings each claim to the export's data, and to at least its version.
+// A staged file's name carries the version that it was made under (rule 8): at a
+// lower one it would never be swept, and its name could be given out again.
+//
+// Each round reads, and then writes conditionally, so a lost reply costs a round.
+func (m *importer) restore(ctx context.Context, lines []dumpLine) error {
+	for round, idle := 0, 0; len(lines) > 0; round++ {
+		keys := make([]zklock.Key, len(lines))
+		for i, line := range lines {
+			keys[i] = zklock.Key(line.Path)
+		}
+		var (
+			open     []dumpLine
+			requests []zklock.Request
+			updates  []zklock.Claim
+		)
+		for i, read := range m.feed.Session.Read(ctx, keys) {
+			line, claim := lines[i], read.Claim
+			absent, same := errors.Is(read.Err, zklock.ErrNotFound), bytes.Equal(claim.Data, lines[i].data())
+			if read.Err != nil && !absent {
+				return read.Err
+			}
+			if round == 0 && !m.count(line, claim, absent, same) || m.DryRun || !absent && same && claim.Version >= line.Version {
+				continue
+			}
+			if open = append(open, line); absent {
+				requests = append(requests, zklock.Request{Key: keys[i], Data: line.data()})
+				continue
+			}
+			claim.Data = line.data()
+			for range min(max(line.Version-claim.Version, 1), maxStride) {
+				updates = append(updates, claim)
+				claim.Version++
+			}
+		}
+		if idle++; len(open) > 0 && idle > maxRounds {
+			return fmt.Errorf("the record of %s keeps changing; stop whatever writes to %s, and import again", Show(open[0].Path), m.feed.root())
+		}
+		for _, written := range append(m.feed.Session.ClaimAll(ctx, requests), m.feed.Session.Update(ctx, updates)...) {
+			if written.Err == nil {
+				idle = 0
+			} else if !ledger.Outrun(written.Err) && !errors.Is(written.Err, zklock.ErrUnknownOutcome) {
+				return written.Err
+			}
+		}
+		lines = open
+	}
+	return nil
+}
+
+// count reports whether the export's record is the one to have.
+func (m *importer) count(line dumpLine, have zklock.Claim, absent, same bool) bool {
+	switch {
+	case absent:
+		m.totals.Created++
+		return true
+	case same:
+		m.totals.Same++
+		return true
+	}
+	d := Difference{Event: "kept", Path: line.Path, State: storedState(have.Data), Exported: storedState(line.data())}
+	replace := m.Prefer == SideExport && d.State != Unreadable
+	if replace {
+		d.Event = "replaced"
+		m.totals.Replaced++
+	} else {
+		m.totals.Kept++
+	}
+	m.OnDifference(d)
+	return replace
+}
+
+func storedState(data []byte) ledger.State {
+	r, err := ledger.Decode(data)
+	if err != nil {
+		return Unreadable
+	}
+	return r.State
+}

@@ -1,0 +1,88 @@
+package ops
+
+import (
+	"path"
+	"regexp"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/ftpclaim/ftpclaim/ftpscan"
+	"github.com/ftpclaim/ftpclaim/internal/ledger"
+	"github.com/ftpclaim/ftpclaim/internal/names"
+)
+
+// Spelling converts between paths as people type them and as a server has them.
+type Spelling struct{ source *ftpscan.Source }
+
+// NewSpelling fails for an unknown encoding.
+func NewSpelling(encoding string) (Spelling, error) {
+	// Only a source's rules for names are used, so it never connects.
+	source, err := ftpscan.Open(ftpscan.Config{URL: "ftp://unused.invalid/", Encoding: encoding})
+	if err == nil {
+		source.Close()
+	}
+	return Spelling{source}, err
+}
+
+// Path reads a path that was typed, or that ftpclaim printed.
+func (s Spelling) Path(text string) ledger.Path {
+	if p, err := s.source.Encode(text); err == nil {
+		return ledger.Path(p)
+	}
+	// No worker can take such a name, but a plain-recipe client may have claimed it.
+	return ledger.Path(path.Clean(names.Parse(text)))
+}
+
+// forms returns the ways to write p: as it is printed, and decoded.
+func (s Spelling) forms(p ledger.Path) []string {
+	forms := []string{Show(p)}
+	if name, err := s.source.Name(ftpscan.Path(p)); err == nil && name != string(p[1:]) {
+		forms = append(forms, "/"+Show(name))
+	}
+	return forms
+}
+
+const globMarks = `*?[{\`
+
+var byteEscape = regexp.MustCompile(`\\x[0-9a-fA-F]{2}`)
+
+// glob is a pattern over printed paths, in which every byte has its own spelling.
+type glob struct {
+	spelling Spelling
+	pattern  string
+	// dir holds all that it can match.
+	dir ledger.Path
+}
+
+// glob reports false for text that is no valid glob, or that is a relative
+// path. One with no slash matches base names, as in --include.
+func (s Spelling) glob(text string) (glob, bool) {
+	if !strings.ContainsAny(byteEscape.ReplaceAllString(text, ""), globMarks) {
+		return glob{}, false
+	}
+	if !strings.Contains(text, "/") {
+		text = "/**/" + text
+	} else if strings.HasPrefix(text, "**/") {
+		text = "/" + text
+	}
+	text = path.Clean(text)
+	g := glob{spelling: s, dir: "/"}
+	g.pattern = byteEscape.ReplaceAllStringFunc(text, func(escape string) string { return `\` + strings.ToLower(escape) })
+	if !path.IsAbs(text) || !doublestar.ValidatePattern(g.pattern) {
+		return glob{}, false
+	}
+	if mark := strings.IndexAny(text, globMarks); mark >= 0 {
+		g.dir = s.Path(path.Dir(text[:mark] + "x"))
+	}
+	return g, true
+}
+
+func (g glob) matches(p ledger.Path) bool {
+	for _, form := range g.spelling.forms(p) {
+		if doublestar.MatchUnvalidated(g.pattern, form) {
+			return true
+		}
+	}
+	return false
+}

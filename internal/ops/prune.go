@@ -1,0 +1,92 @@
+package ops
+
+import (
+	"context"
+	"time"
+
+	"github.com/ftpclaim/ftpclaim/ftpscan"
+	"github.com/ftpclaim/ftpclaim/internal/ledger"
+	"github.com/ftpclaim/ftpclaim/internal/prune"
+)
+
+// Pruning is one pruning on demand.
+type Pruning struct {
+	Source    *Source
+	Retention time.Duration
+	// Dest, if set, is a destination, to say which committed files a worker there will finish.
+	Dest     string
+	DryRun   bool
+	OnRecord func(Pruned)
+}
+
+// Pruned is a record that pruning changed, or had to keep.
+type Pruned struct {
+	// Event is "absent", "returned" or "pruned"; "kept" for a committed record;
+	// or "unlisted" for a part of the source in which nothing is pruned.
+	Event  string       `json:"event"`
+	Path   ledger.Text  `json:"path"`
+	State  ledger.State `json:"state,omitempty"`
+	Note   string       `json:"note,omitempty"`
+	DryRun bool         `json:"dry_run,omitempty"`
+}
+
+// PruneTotals counts what pruning did.
+type PruneTotals struct {
+	Pruned      int `json:"pruned"`
+	Absent      int `json:"absent"`
+	Returned    int `json:"returned"`
+	Directories int `json:"directories"`
+	Kept        int `json:"kept"`
+	Unreadable  int `json:"unreadable"`
+	Unlisted    int `json:"unlisted"`
+}
+
+// Prune lists the source and applies rule 12. It fails with [ledger.ErrPruning]
+// if another process is at it.
+func Prune(ctx context.Context, f Feed, job Pruning) (totals PruneTotals, err error) {
+	if err := f.admit(ctx, job.Source); err != nil {
+		return totals, err
+	}
+	var here ledger.StoreID
+	if job.Dest != "" {
+		if here, err = f.storeOf(ctx, job.Dest); err != nil {
+			return totals, err
+		}
+	}
+	listing, err := job.Source.scanner.Scan(ctx)
+	if err != nil {
+		return totals, err
+	}
+	report := func(p Pruned) {
+		p.DryRun = job.DryRun
+		job.OnRecord(p)
+	}
+	for _, p := range listing.Problems() {
+		totals.Unlisted++
+		report(Pruned{Event: "unlisted", Path: ledger.Text(p.Path), Note: printable(p.Err.Error())})
+	}
+	// Becoming the pruner would create the root, even a mistyped one.
+	if top, err := f.ledger().Children(ctx, "/"); err != nil || len(top) == 0 {
+		return totals, err
+	}
+	done, err := prune.Run(ctx, prune.Job{
+		Ledger: f.ledger(), Source: job.Source.remote, Listing: listing, Retention: job.Retention, Now: time.Now(), DryRun: job.DryRun,
+		OnAction: func(e ledger.Entry, action prune.Action) {
+			report(Pruned{Event: string(action), Path: ledger.Text(e.Path), State: e.Record.State})
+		},
+		OnCommitted: func(e ledger.Entry, fleet ledger.Fleet) {
+			totals.Kept++
+			file := f.describe(e, fleet)
+			if file.State == ledger.Stranded && e.Record.Next.Store == here {
+				file.Note = "a worker on " + Show(job.Dest) + " will finish it"
+				if listing.Absent(ftpscan.Path(e.Path)) {
+					file.Note += ", although the source no longer has it"
+				}
+			}
+			report(Pruned{Event: "kept", Path: file.Path, State: file.State, Note: file.Note})
+		},
+	})
+	totals.Pruned, totals.Absent, totals.Returned = done.Deleted, done.Noted, done.Returned
+	totals.Directories, totals.Unreadable = done.Directories, done.Unreadable
+	return totals, err
+}

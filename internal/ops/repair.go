@@ -1,0 +1,125 @@
+package ops
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/ftpclaim/ftpclaim/internal/ledger"
+)
+
+// Event is what a repair did about one file.
+type Event string
+
+// The events.
+const (
+	Retried Event = "retried"
+	Skipped Event = "skipped"
+	// Unchanged is for a file that needed nothing.
+	Unchanged Event = "unchanged"
+	// NeedsForce is for a file that only a forced repair changes.
+	NeedsForce Event = "needs-force"
+	// Refused is for a file that must not be changed.
+	Refused Event = "refused"
+	// Uncertain is for a write whose reply was lost, and that cannot be checked.
+	Uncertain Event = "uncertain"
+)
+
+// Repair is a [Retry] or a [Skip].
+type Repair interface {
+	// plan is pure. file describes r.
+	plan(file File, r ledger.Record, now time.Time) step
+}
+
+// step is what to do about one file. record counts only if event changes it.
+type step struct {
+	event  Event
+	note   string
+	record ledger.Record
+}
+
+func (e Event) changes() bool { return e == Retried || e == Skipped }
+
+const (
+	aboutToPublish = "a live worker is about to publish it, which cannot be called off"
+	publishesAgain = "it can be published again"
+)
+
+// Retry makes failed, parked and skipped files due at once.
+type Retry struct {
+	// By names the operator.
+	By string
+	// Force also takes delivered, removed and stranded files.
+	Force bool
+}
+
+func (q Retry) plan(file File, r ledger.Record, now time.Time) step {
+	retried := step{event: Retried, record: r.Retry(ledger.Actor{Host: q.By}, now)}
+	switch file.State {
+	case ledger.Failed, ledger.Parked, ledger.Skipped:
+		if r.Absent != 0 {
+			retried.note = "the source no longer has it, so nothing happens until it is back"
+		}
+	case ledger.Delivered, ledger.Removed, ledger.Stranded:
+		if !q.Force {
+			return step{event: NeedsForce, note: "it needs --force, since " + publishesAgain}
+		}
+		if retried.note = publishesAgain; r.Absent != 0 {
+			retried.note += ", once the source has it back"
+		}
+	case ledger.Held:
+		return step{event: Unchanged, note: file.Note}
+	case ledger.Committed:
+		return step{event: Refused, note: aboutToPublish}
+	default:
+		return step{event: Refused, note: cmp.Or(file.Reason, file.Note)}
+	}
+	return retried
+}
+
+// Skip holds files back until they are retried.
+type Skip struct {
+	// By names the operator.
+	By     string
+	Reason string
+	// ThisVersion holds back only the version that failed.
+	ThisVersion bool
+	// Force also takes delivered and removed files, to hold back later uploads.
+	Force bool
+}
+
+func (q Skip) plan(file File, r ledger.Record, now time.Time) step {
+	var only *ledger.Stamp
+	if q.ThisVersion && r.Trouble != nil {
+		only = r.Trouble.Of
+	}
+	var note string
+	switch file.State {
+	case Unrecorded:
+		r, note = ledger.New(), "it had no record; check that this is its path on the server"
+	case ledger.Held, ledger.Failed, ledger.Parked:
+	case ledger.Skipped:
+		if r.Trouble == nil || r.Trouble.Of == nil || q.ThisVersion {
+			return step{event: Unchanged, note: "it is skipped already"}
+		}
+	case ledger.Delivered, ledger.Removed:
+		if !q.Force {
+			return step{event: NeedsForce, note: "it is published already; --force holds back later uploads"}
+		}
+		note = "after a retry " + publishesAgain
+	case ledger.Committed:
+		return step{event: Refused, note: aboutToPublish}
+	case ledger.Stranded:
+		return step{event: Refused, note: fmt.Sprintf("%s may have published it; start a worker on that destination, or use `retry --force` and then `skip`", file.Worker)}
+	default:
+		return step{event: Refused, note: file.Reason}
+	}
+	if q.ThisVersion && only == nil {
+		return step{event: Refused, note: "no version of it has failed, so --this-version names none"}
+	}
+	reason := "an operator skipped it"
+	if q.Reason != "" {
+		reason += ": " + Show(q.Reason)
+	}
+	return step{Skipped, note, r.Skip(only, reason, ledger.Actor{Host: q.By}, now)}
+}

@@ -1,0 +1,261 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ftpclaim/ftpclaim/internal/ledger"
+)
+
+// Selection picks records: those that match one of Paths, if there are any, and
+// every other field that is set.
+type Selection struct {
+	// Paths are as typed. Each is a path if it has a record, and otherwise a glob.
+	Paths    []string
+	Spelling Spelling
+	// Literal says that none of Paths is a glob.
+	Literal bool
+	// Dest is the local destination, if it is known. It serves only for hints.
+	Dest string
+
+	States []ledger.State
+	Worker string
+	// After and Before bound when a record entered its state.
+	After, Before time.Time
+}
+
+func (s Selection) admits(file File) bool {
+	return (len(s.States) == 0 || slices.Contains(s.States, file.State)) &&
+		(s.Worker == "" || s.Worker == file.Worker || file.Last != nil && s.Worker == file.Last.Worker) &&
+		(s.After.IsZero() || !file.Since.Before(s.After.Truncate(time.Second))) &&
+		(s.Before.IsZero() || file.Since.Before(s.Before))
+}
+
+// List streams the selected files, in no fixed order. If one of the paths
+// matches no record at all, it ends with a [*PathError].
+func List(ctx context.Context, f Feed, s Selection, each func(File) error) error {
+	return f.find(ctx, s, false, func(m match) error {
+		if file := f.describe(m.entry, m.fleet); s.admits(file) {
+			return each(file)
+		}
+		return nil
+	})
+}
+
+// match is an entry that a selection's paths lead to.
+type match struct {
+	entry ledger.Entry
+	fleet ledger.Fleet
+	// named says that its very path was given.
+	named bool
+}
+
+// wanted is a typed path that has no record of its own.
+type wanted struct {
+	text    string
+	entry   ledger.Entry
+	glob    glob
+	isGlob  bool
+	matched bool
+}
+
+// find visits each entry that the selection's paths lead to, once. With fresh,
+// a path that can only be meant as a file's name is visited even with no record.
+func (f Feed) find(ctx context.Context, s Selection, fresh bool, visit func(match) error) error {
+	if len(s.Paths) == 0 {
+		return f.walk(ctx, "/", func(e ledger.Entry, fleet ledger.Fleet) error { return visit(match{e, fleet, false}) })
+	}
+	entries, fleet, err := f.readTyped(ctx, s)
+	if err != nil {
+		return err
+	}
+	named := map[ledger.Path]bool{}
+	visitNamed := func(e ledger.Entry) error {
+		if named[e.Path] {
+			return nil
+		}
+		named[e.Path] = true
+		return visit(match{e, fleet, true})
+	}
+	var open []*wanted
+	for i, e := range entries {
+		if !e.Exists() {
+			w := &wanted{text: s.Paths[i], entry: e}
+			if !s.Literal {
+				w.glob, w.isGlob = s.Spelling.glob(w.text)
+			}
+			open = append(open, w)
+		} else if err := visitNamed(e); err != nil {
+			return err
+		}
+	}
+	err = f.walkGlobs(ctx, open, func(m match) error {
+		if named[m.entry.Path] {
+			return nil
+		}
+		return visit(m)
+	})
+	for _, w := range open {
+		if err == nil && !w.matched {
+			if err = f.unmatched(ctx, s, w, fleet, fresh); err == nil {
+				err = visitNamed(w.entry)
+			}
+		}
+	}
+	return err
+}
+
+// readTyped returns an entry for each typed path. It has no Path if the text
+// cannot be a file's.
+func (f Feed) readTyped(ctx context.Context, s Selection) ([]ledger.Entry, ledger.Fleet, error) {
+	var paths []ledger.Path
+	var at []int
+	for i, text := range s.Paths {
+		if p := s.Spelling.Path(text); path.IsAbs(string(p)) && p != "/" {
+			paths, at = append(paths, p), append(at, i)
+		}
+	}
+	read, fleet, err := f.read(ctx, paths)
+	entries := make([]ledger.Entry, len(s.Paths))
+	for n, e := range read {
+		entries[at[n]] = e
+	}
+	return entries, fleet, err
+}
+
+// walkGlobs walks only the directories that a glob can reach, and each once.
+func (f Feed) walkGlobs(ctx context.Context, open []*wanted, visit func(match) error) error {
+	globs := slices.DeleteFunc(slices.Clone(open), func(w *wanted) bool { return !w.isGlob })
+	slices.SortFunc(globs, func(a, b *wanted) int { return cmp.Compare(a.glob.dir, b.glob.dir) })
+	var walked []ledger.Path
+	for _, top := range globs {
+		if slices.ContainsFunc(walked, func(dir ledger.Path) bool { return within(top.glob.dir, dir) }) {
+			continue
+		}
+		walked = append(walked, top.glob.dir)
+		err := f.walk(ctx, top.glob.dir, func(e ledger.Entry, fleet ledger.Fleet) error {
+			hit := false
+			for _, w := range globs {
+				if w.glob.matches(e.Path) {
+					w.matched, hit = true, true
+				}
+			}
+			if !hit {
+				return nil
+			}
+			return visit(match{e, fleet, false})
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// unmatched returns the error for a path that matches no record, or nil if it
+// is to get one.
+func (f Feed) unmatched(ctx context.Context, s Selection, w *wanted, fleet ledger.Fleet, fresh bool) error {
+	if w.entry.Path == "" && !w.isGlob {
+		return f.NotAbsolute(ctx, s.Spelling, w.text)
+	}
+	var hint string
+	var err error
+	if w.entry.Path != "" {
+		if hint, err = f.mistaken(ctx, w.entry.Path, fleet, s.Dest); err != nil {
+			return err
+		}
+	}
+	wild := w.isGlob && (w.entry.Path == "" || strings.ContainsAny(w.text, "*?"))
+	switch {
+	case fresh && !wild && (s.Literal || hint == ""):
+		return nil
+	case hint == localPath:
+		guess, err := f.namesake(ctx, w.entry.Path)
+		if err != nil {
+			return err
+		}
+		hint += guess
+	case hint != "":
+	case fresh && w.entry.Path != "":
+		hint = "if that is one file's very name, add --literal"
+	default:
+		if hint, err = f.Vacancy(ctx); err != nil {
+			return err
+		}
+	}
+	return &PathError{printable(w.text), "matches no record: " + cmp.Or(hint, "`"+f.Command("ls")+"` shows the paths that have one")}
+}
+
+const localPath = "that is a local path in a destination, but a PATH is the file's path on the server"
+
+// mistaken says what is wrong with an absolute path that is no file's on the server.
+func (f Feed) mistaken(ctx context.Context, p ledger.Path, fleet ledger.Fleet, dest string) (string, error) {
+	below, err := f.ledger().Children(ctx, p)
+	if err != nil {
+		return "", err
+	}
+	if len(below) > 0 {
+		return "it is a directory, and " + quote(Show(p)+"/**") + " matches the files below it", nil
+	}
+	var dests []string
+	if abs, err := filepath.Abs(dest); dest != "" && err == nil {
+		dests = append(dests, abs)
+	}
+	for _, w := range fleet {
+		dests = append(dests, string(w.Dest))
+	}
+	if slices.ContainsFunc(dests, func(dir string) bool { return len(dir) > 1 && within(string(p), dir) }) {
+		return localPath, nil
+	}
+	return "", nil
+}
+
+// NotAbsolute returns the [*PathError] for text that is no absolute path, with a
+// guess at the file that was meant.
+func (f Feed) NotAbsolute(ctx context.Context, spelling Spelling, text string) error {
+	p := spelling.Path(text)
+	if p == "/" {
+		return &PathError{"/", "is a directory; '/**' matches every file"}
+	}
+	if strings.Contains(text, "://") {
+		return &PathError{"PATH", "is the file's path on the server, such as /outbox/a.csv, and not a URL"}
+	}
+	hint, err := f.namesake(ctx, p)
+	if err != nil {
+		return err
+	}
+	return &PathError{printable(text), "is relative, but a PATH is the file's absolute path on the server" + cmp.Or(hint, ", such as /outbox/a.csv")}
+}
+
+// namesake suggests the recorded path that ends most like p. It gives up on a
+// large ledger, since a hint is not worth a long wait.
+func (f Feed) namesake(ctx context.Context, p ledger.Path) (string, error) {
+	const mostRecords = 20_000
+	want := strings.Split(string(p), "/")
+	var best ledger.Path
+	bestParts, seen := 0, 0
+	for e, err := range f.ledger().Walk(ctx, "/") {
+		if err != nil {
+			return "", err
+		}
+		have, parts := strings.Split(string(e.Path), "/"), 0
+		for parts < min(len(have), len(want)) && have[len(have)-1-parts] == want[len(want)-1-parts] {
+			parts++
+		}
+		if parts > bestParts {
+			best, bestParts = e.Path, parts
+		}
+		if seen++; seen == mostRecords {
+			break
+		}
+	}
+	if best == "" {
+		return "", nil
+	}
+	return "; did you mean " + quote(Show(best)) + "?", nil
+}
