@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/ftpclaim/ftpclaim/internal/failpoint"
 )
 
 // Move is a committed file and the name that it was committed to.
@@ -42,6 +44,7 @@ func (s *Store) Publish(moves []Move) []Moved {
 	if len(done) == 0 {
 		return moved
 	}
+	failpoint.Hit("after-rename")
 	err := s.syncDirs(append(s.dirsOf(done), s.staging))
 	if err == nil {
 		// An absent staged file proves nothing if this is another store by now.
