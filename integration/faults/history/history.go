@@ -1,0 +1,107 @@
+// Package history judges what a test saw against the promise: each version of
+// a file that is picked up is published exactly once, whole. It does no I/O.
+package history
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+)
+
+// File is one version of a file, as it was uploaded or as it was found in a destination.
+type File struct {
+	// Name is relative to the source or the destination.
+	Name    string
+	Size    int
+	ModTime int64
+	Sum     [sha256.Size]byte
+}
+
+// History is what happened to one feed, up to a moment when no fault was in
+// effect and the workers had had time to finish.
+type History struct {
+	// Uploads are in order. No two have the same content.
+	Uploads []File
+	// Taken is what the consumer took out of the destinations.
+	Taken []File
+	// Staged is what is still in the staging directories.
+	Staged []string
+	// Recorded is how many versions of each name the ledger counts as published.
+	Recorded map[string]int
+	// Committed names the files whose records are still committed.
+	Committed []string
+}
+
+// Breach is a way to break the promise.
+type Breach string
+
+// The breaches.
+const (
+	Lost       Breach = "lost"       // a last version, or one that the ledger counts, never arrived
+	Twice      Breach = "twice"      // a version arrived more than once
+	Partial    Breach = "partial"    // something arrived that was never uploaded
+	Mislabeled Breach = "mislabeled" // a version arrived under another name or mtime
+	Unrecorded Breach = "unrecorded" // the ledger does not know that a version arrived
+	LeftStaged Breach = "left staged"
+)
+
+// Violation is one breach, for one file.
+type Violation struct {
+	Breach Breach
+	Name   string
+	Detail string
+}
+
+func (v Violation) String() string { return fmt.Sprintf("%s: %s: %s", v.Breach, v.Name, v.Detail) }
+
+var conflictNumber = regexp.MustCompile(`~\d+(\.[a-z]+)?$`)
+
+// Check returns every violation. A version that was overwritten may be missing,
+// unless the ledger counts it as published.
+func (h History) Check() []Violation {
+	var found []Violation
+	report := func(b Breach, name, format string, args ...any) {
+		found = append(found, Violation{b, name, fmt.Sprintf(format, args...)})
+	}
+	uploaded, last := map[[sha256.Size]byte]File{}, map[string]File{}
+	for _, f := range h.Uploads {
+		uploaded[f.Sum], last[f.Name] = f, f
+	}
+
+	times, versions := map[[sha256.Size]byte]int{}, map[string]int{}
+	for _, f := range h.Taken {
+		upload, known := uploaded[f.Sum]
+		if !known {
+			report(Partial, f.Name, "its %d bytes match no upload", f.Size)
+			continue
+		}
+		if conflictNumber.ReplaceAllString(f.Name, "$1") != upload.Name || f.ModTime != upload.ModTime {
+			report(Mislabeled, f.Name, "it has the mtime %d, and the content of %s at %d", f.ModTime, upload.Name, upload.ModTime)
+		}
+		if times[f.Sum]++; times[f.Sum] > 1 {
+			report(Twice, upload.Name, "the version of %d bytes at %d arrived again, as %s", f.Size, f.ModTime, f.Name)
+		} else {
+			versions[upload.Name]++
+		}
+	}
+
+	for _, name := range slices.Sorted(maps.Keys(last)) {
+		switch f := last[name]; {
+		case times[f.Sum] == 0:
+			report(Lost, name, "its last version, of %d bytes at %d, never arrived", f.Size, f.ModTime)
+		case versions[name] < h.Recorded[name]:
+			report(Lost, name, "the ledger counts %d versions, and %d arrived", h.Recorded[name], versions[name])
+		case versions[name] > h.Recorded[name]:
+			report(Unrecorded, name, "%d versions arrived, and the ledger counts %d", versions[name], h.Recorded[name])
+		}
+	}
+	for _, name := range h.Committed {
+		report(Unrecorded, name, "its record is still committed")
+	}
+	for _, name := range h.Staged {
+		report(LeftStaged, name, "it was neither published nor swept")
+	}
+	return found
+}
