@@ -185,6 +185,7 @@ func (m *importer) finish(ctx context.Context, identity ledger.Identity) error {
 //
 // Each round reads, and then writes conditionally, so a lost reply costs a round.
 func (m *importer) restore(ctx context.Context, lines []dumpLine) error {
+	replacing := map[ledger.Text]bool{}
 	for round, idle := 0, 0; len(lines) > 0; round++ {
 		keys := make([]zklock.Key, len(lines))
 		for i, line := range lines {
@@ -201,6 +202,9 @@ func (m *importer) restore(ctx context.Context, lines []dumpLine) error {
 			if read.Err != nil && !absent {
 				return read.Err
 			}
+			if round > 0 && !absent && !same && !replacing[line.Path] {
+				return fmt.Errorf("the record of %s was changed during the import; stop whatever writes to %s, and import again", Show(line.Path), m.feed.root())
+			}
 			if round == 0 && !m.count(line, claim, absent, same) || m.DryRun || !absent && same && claim.Version >= line.Version {
 				continue
 			}
@@ -208,7 +212,7 @@ func (m *importer) restore(ctx context.Context, lines []dumpLine) error {
 				requests = append(requests, zklock.Request{Key: keys[i], Data: line.data()})
 				continue
 			}
-			claim.Data = line.data()
+			claim.Data, replacing[line.Path] = line.data(), !same
 			for range min(max(line.Version-claim.Version, 1), maxStride) {
 				updates = append(updates, claim)
 				claim.Version++

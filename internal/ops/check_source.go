@@ -1,0 +1,131 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/ftpclaim/ftpclaim/ftpscan"
+)
+
+// CheckSource tries the login, its security, a listing and, if read is set, the
+// start of one file. source may be nil.
+func CheckSource(ctx context.Context, source *Source, read bool, report func(Part)) {
+	untried := func(why string, checks ...string) {
+		for _, check := range checks {
+			report(Part{check, Untried, why})
+		}
+	}
+	if source == nil {
+		untried("it needs a SOURCE", "login", "tls", "listing", "read")
+		return
+	}
+	// A refused login is not tried again, lest the account be locked.
+	info, err := source.remote.Describe(ctx)
+	switch {
+	case errors.Is(err, ftpscan.ErrUntrusted):
+		untried("it needs a server that can be trusted", "login")
+		report(Outcome("tls", "", err))
+		untried("it needs a login", "listing", "read")
+		return
+	case err != nil:
+		report(Outcome("login", "", err))
+		untried("it needs a login", "tls", "listing", "read")
+		return
+	}
+	report(Part{"login", Passed, strings.TrimSuffix(Show(source.remote.Server())+": "+info.Greeting, ": ")})
+	report(source.checkSecurity(info))
+	listing, err := source.scanner.Scan(ctx)
+	if err != nil {
+		report(Outcome("listing", "", err))
+		untried("it needs a listing", "read")
+		return
+	}
+	report(checkListing(info, listing))
+	if !read {
+		untried("--no-read", "read")
+		return
+	}
+	report(source.checkRead(ctx, listing))
+}
+
+func (s *Source) checkSecurity(info ftpscan.Info) Part {
+	const check = "tls"
+	secured, proof := info.TLS, "certificate"
+	if info.Listing == "SFTP" {
+		secured, proof = "SSH", "host key"
+	}
+	switch {
+	case secured == "":
+		return Part{check, Warned, "plain FTP: passwords and files are not encrypted; use ftpes:// if the server has it"}
+	case s.config.Config.Insecure:
+		return Part{check, Warned, fmt.Sprintf("%s, but --insecure leaves the %s unverified", secured, proof)}
+	}
+	return Part{check, Passed, fmt.Sprintf("%s, with a verified %s", secured, proof)}
+}
+
+func checkListing(info ftpscan.Info, listing *ftpscan.Listing) Part {
+	part := Part{"listing", Passed, fmt.Sprintf("%s by %s", Count(listing.Len(), "file"), info.Listing)}
+	if leftOut := LeftOut(listing.LeftOut()); leftOut != "" {
+		if part.Detail += "; left out: " + leftOut; listing.Len() == 0 {
+			part.Result = Warned
+		}
+	}
+	if problems := listing.Problems(); len(problems) > 0 {
+		part.Result = Failed
+		part.Detail += fmt.Sprintf("; %s could not be listed, such as %s: %s; give this user access, or --exclude it",
+			Count(len(problems), "part"), problems[0].Path, printable(problems[0].Err.Error()))
+	}
+	return part
+}
+
+// LeftOut puts counts by reason into words, as in "2 hidden, 1 temporary".
+func LeftOut(counts map[ftpscan.Reason]int) string {
+	var words []string
+	for _, reason := range slices.Sorted(maps.Keys(counts)) {
+		words = append(words, fmt.Sprintf("%d %s", counts[reason], reason))
+	}
+	return strings.Join(words, ", ")
+}
+
+// checkRead takes the largest file and breaks off early, since some servers
+// remove a file that was read to its end.
+func (s *Source) checkRead(ctx context.Context, listing *ftpscan.Listing) Part {
+	const check = "read"
+	var largest ftpscan.Entry
+	for e := range listing.Files() {
+		if largest.Path == "" || e.Stamp.Size > largest.Stamp.Size {
+			largest = e
+		}
+	}
+	if largest.Path == "" {
+		return Part{check, Untried, "the source lists no file"}
+	}
+	var got sample
+	_, err := s.remote.Fetch(ctx, ftpscan.File{Path: largest.Path}, &got)
+	if errors.Is(err, errEnough) || errors.Is(err, ftpscan.ErrChanged) {
+		err = nil
+	}
+	if err != nil {
+		err = fmt.Errorf("%w; check that this user may download files", err)
+	}
+	return Outcome(check, fmt.Sprintf("%s of %s", humanize.IBytes(uint64(got)), largest.Path), err)
+}
+
+var errEnough = errors.New("enough was read")
+
+// sample counts the bytes that it is given, and refuses more than a few.
+type sample int
+
+func (s *sample) Write(p []byte) (int, error) {
+	const enough = 64 << 10
+	if *s += sample(len(p)); *s >= enough {
+		return len(p), errEnough
+	}
+	return len(p), nil
+}
