@@ -100,9 +100,11 @@ func (p *Pool) shrink(cause error) {
 
 // dialPatiently tries a full server a few times if the pool has no other
 // connection: the server may still be counting one that was just closed.
-func (p *Pool) dialPatiently(ctx context.Context) (session, error) {
-	ctx, cancel := context.WithCancel(ctx)
+func (p *Pool) dialPatiently(caller context.Context) (session, error) {
+	// The caller's deadline must not reach the dialer, where it would pass for the server's silence.
+	ctx, cancel := context.WithCancel(context.WithoutCancel(caller))
 	defer cancel()
+	defer context.AfterFunc(caller, cancel)()
 	defer context.AfterFunc(p.life, cancel)()
 	for try := 0; ; try++ {
 		s, err := p.dial(ctx)

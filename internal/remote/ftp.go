@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"net"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
@@ -27,6 +28,8 @@ type ftpSession struct {
 
 	spare        passive // a data port asked for ahead of need
 	telnetProbed bool
+	trimProbed   bool
+	trims        bool // the server drops spaces from the end of a command
 }
 
 func newFTPSession(f *ftpServer, conn net.Conn, timeout time.Duration) *ftpSession {
@@ -82,19 +85,42 @@ func (s *ftpSession) ping() error {
 	return err
 }
 
+// errTrimmed is the error for a name that would reach the server as another.
+var errTrimmed = &fault{text: "the name ends in a space, which this server drops from commands; rename the file on the server"}
+
 // prepare makes sure that the paths will reach the server as they are.
+func (s *ftpSession) prepare(paths ...string) error {
+	if err := s.probeFor(paths); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(paths, s.wouldTrim) {
+		return errTrimmed
+	}
+	return nil
+}
+
+func (s *ftpSession) wouldTrim(path string) bool { return s.trims && strings.HasSuffix(path, " ") }
+
+// probeFor learns how the server reads odd bytes, when a path first has one,
+// by asking for a directory that is the root only if those bytes are dropped.
 //
 // Byte 255 is a letter in some encodings and the escape of Telnet, on which
-// FTP is built. ProFTPD needs it doubled, and most servers must not get it
-// doubled. One that understands a NOOP with a Telnet signal inside is of the first kind.
-func (s *ftpSession) prepare(paths ...string) error {
+// FTP is built. ProFTPD needs it doubled, and most servers must not get it doubled.
+func (s *ftpSession) probeFor(paths []string) error {
 	for _, path := range paths {
 		if !s.telnetProbed && strings.Contains(path, "\xff") {
-			r, err := s.control.ask("NO\xff\xf4OP")
+			r, err := s.control.ask("CWD \xff\xf4/")
 			if err != nil {
 				return err
 			}
 			s.telnetProbed, s.control.telnet = true, r.ok()
+		}
+		if !s.trimProbed && strings.HasSuffix(path, " ") {
+			r, err := s.control.ask("CWD /   ")
+			if err != nil {
+				return err
+			}
+			s.trimProbed, s.trims = true, r.ok()
 		}
 	}
 	return nil
@@ -124,7 +150,7 @@ func (s *ftpSession) askAll(commands []string) ([]reply, error) {
 
 // enter changes directory. The final slash keeps a server from trimming a space off the name.
 func (s *ftpSession) enter(dir string) (reply, error) {
-	if err := s.prepare(dir); err != nil {
+	if err := s.prepare(asDir(dir)); err != nil {
 		return reply{}, err
 	}
 	return s.control.outcome(s.client.ChangeDir(asDir(dir)))
@@ -171,7 +197,7 @@ func (s *ftpSession) remove(path string) error {
 }
 
 func (s *ftpSession) mkdir(path string) error {
-	if err := s.prepare(path); err != nil {
+	if err := s.prepare(asDir(path)); err != nil {
 		return err
 	}
 	r, err := s.control.outcome(s.client.MakeDir(asDir(path)))

@@ -1,37 +1,49 @@
 package remote
 
 import (
-	"bufio"
-	"bytes"
 	"errors"
-	"io"
 	"path"
-	"slices"
-	"strings"
-	"sync"
-	"time"
 
 	"github.com/ftpclaim/ftpclaim/internal/remote/listing"
 )
 
-var (
-	lineReaders = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, 4*MaxLine) }}
-
-	// errDeclined is a server's refusal of one way to list; another may work.
-	errDeclined = errors.New("the listing command was declined")
-)
+// errDeclined is a server's refusal of one way to list; another may work.
+var errDeclined = errors.New("the listing command was declined")
 
 func (s *ftpSession) useMLSD() bool {
 	return (s.control.has("MLST") || s.control.has("MLSD")) && !s.server.noMLSD.Load()
 }
 
 func (s *ftpSession) list(dir string, dotFiles bool, c *collector) error {
-	f, dashA := s.server, ""
-	if dotFiles && !f.noDashA.Load() {
-		dashA = " -a"
+	mlsd := s.useMLSD()
+	err := s.listLines(dir, dotFiles, mlsd, c)
+	// A listing that was stopped or declined has cost the connection.
+	if err == nil && c.unknownCount > 0 && s.alive.Err() == nil {
+		err = s.listByName(dir, dotFiles, c)
+	} else {
+		c.reportUnknown(nil)
 	}
-	command := "LIST" + dashA
-	if s.useMLSD() {
+	if err == nil && s.alive.Err() == nil {
+		err = s.askSizes(dir, c)
+	}
+	if err == nil && mlsd && !s.server.mlsdExact.Load() {
+		err = s.checkExact(dir, c)
+	}
+	return err
+}
+
+// withDots adds the option that shows dot files, if they are wanted and the server knows it.
+func (s *ftpSession) withDots(command string, dotFiles bool) string {
+	if dotFiles && !s.server.noDashA.Load() {
+		return command + " -a"
+	}
+	return command
+}
+
+// listLines runs the best listing command that the server has not yet declined.
+func (s *ftpSession) listLines(dir string, dotFiles, mlsd bool, c *collector) error {
+	f, command := s.server, s.withDots("LIST", dotFiles)
+	if mlsd {
 		command = "MLSD"
 	}
 	err := s.listRaw(dir, command, c)
@@ -42,31 +54,13 @@ func (s *ftpSession) list(dir string, dotFiles bool, c *collector) error {
 	case command == "LIST -a" && errors.Is(err, errDeclined):
 		f.noDashA.Store(true)
 		return brokenf(nil, "%v", err)
-	case command == "LIST -a" && err == nil && c.lines == 0:
+	case command == "LIST -a" && err == nil && c.lines == 0 && s.alive.Err() == nil:
 		// Either the directory is empty, or the server looked for a file named -a.
-		if s.alive.Err() != nil {
-			break
-		}
 		if err = s.listRaw(dir, "LIST", c); len(c.entries) > 0 {
 			f.noDashA.Store(true)
 		}
 	}
-	if err != nil || c.cut != nil && s.alive.Err() != nil {
-		c.reportUnknown(nil)
-		return err
-	}
-	if c.unknownCount > 0 {
-		if err := s.listByName(dir, dashA, c); err != nil {
-			return err
-		}
-	}
-	if s.alive.Err() != nil {
-		return nil
-	}
-	if err := s.askSizes(dir, c); err != nil {
-		return err
-	}
-	return s.checkExact(dir, command == "MLSD", c)
+	return err
 }
 
 // listRaw enters dir and runs a listing command there. With the directory as
@@ -101,6 +95,8 @@ func (s *ftpSession) listRaw(dir, command string, c *collector) error {
 		return err
 	}
 	switch {
+	case absent(r):
+		return notFound(r.String())
 	case !r.ok():
 		return transferError(r)
 	case r.mentions("failed to open", "unable to read"): // vsftpd and Pure-FTPd, with a code of success
@@ -111,107 +107,10 @@ func (s *ftpSession) listRaw(dir, command string, c *collector) error {
 	return nil
 }
 
-func lineParser(command string) func(string) (listing.Entry, error) {
-	switch command[:4] {
-	case "MLSD":
-		return listing.ParseMLSD
-	case "NLST":
-		return func(line string) (listing.Entry, error) {
-			if line == "" {
-				return listing.Entry{}, listing.ErrNoEntry
-			}
-			return listing.Entry{Name: strings.TrimSuffix(strings.TrimPrefix(line, "./"), "/"), Size: -1}, nil
-		}
-	}
-	now := time.Now()
-	return func(line string) (listing.Entry, error) { return listing.ParseList(line, now) }
-}
-
-// readLines collects a listing as it arrives.
-//
-// Lines end in CR LF, though in a bare LF on a few servers. So where a CR LF
-// follows bare ones, those were inside a name, and what was made of the pieces
-// is taken back: a name must not be able to invent entries.
-func (c *collector) readLines(from io.Reader, parse func(string) (listing.Entry, error)) error {
-	in, _ := lineReaders.Get().(*bufio.Reader)
-	in.Reset(from)
-	defer lineReaders.Put(in)
-	defer in.Reset(nil)
-	var before collector // as it was ahead of the bare LFs
-	var pieces []byte
-	for {
-		raw, err := in.ReadSlice('\n')
-		switch {
-		case errors.Is(err, bufio.ErrBufferFull) || len(raw) > MaxLine:
-			c.cut = faultf(nil, "the listing has a line of more than %d bytes, and the rest is left out; check what the server sends", MaxLine)
-			return nil
-		case err != nil && !errors.Is(err, io.EOF):
-			return err
-		case len(raw) == 0:
-			return nil
-		case len(c.entries) >= c.limit || c.lines > 2*c.limit:
-			c.cut = c.tooMany()
-			return nil
-		}
-		line, crlf := bytes.CutSuffix(raw, []byte("\r\n"))
-		if crlf && pieces != nil {
-			*c = before
-			whole := string(append(pieces, line...))
-			if e, err := parse(whole); err == nil {
-				whole = e.Name
-			}
-			c.lines += 1 + bytes.Count(pieces, []byte("\n"))
-			c.unsafe(whole)
-			pieces = nil
-			continue
-		}
-		if !crlf {
-			if pieces == nil {
-				before = *c
-			}
-			if len(pieces) < MaxLine {
-				pieces = append(pieces, raw...)
-			}
-			line = bytes.TrimSuffix(raw, []byte("\n"))
-		}
-		c.addLine(string(line), parse)
-	}
-}
-
-func (c *collector) addLine(line string, parse func(string) (listing.Entry, error)) {
-	c.lines++
-	switch e, err := parse(line); {
-	case err == nil:
-		c.add(e)
-	case !errors.Is(err, listing.ErrNoEntry):
-		if c.unknownCount++; len(c.unknown) < maxProblems {
-			c.unknown = append(c.unknown, line)
-		}
-	}
-}
-
-// reportUnknown reports the lines that were not understood, unless the names
-// found in another way account for them.
-func (c *collector) reportUnknown(found []string) {
-	if len(found) >= c.unknownCount {
-		return
-	}
-	told := 0
-	for _, line := range c.unknown {
-		if !slices.ContainsFunc(found, func(name string) bool { return strings.Contains(line, name) }) {
-			c.problem(`a line of the listing is not understood: "%s"; set the server to MLSD or Unix-style listings`, excerpt(line))
-			told++
-		}
-	}
-	if rest := c.unknownCount - len(found) - told; rest > 0 {
-		c.problem("%d lines of the listing are not understood; set the server to MLSD or Unix-style listings", rest)
-	}
-}
-
 // listByName adds the entries that NLST shows and the listing's lines did not yield.
-func (s *ftpSession) listByName(dir, dashA string, c *collector) error {
+func (s *ftpSession) listByName(dir string, dotFiles bool, c *collector) error {
 	bare := &collector{limit: c.limit}
-	if err := s.listRaw(dir, "NLST"+dashA, bare); isBroken(err) {
+	if err := s.listRaw(dir, s.withDots("NLST", dotFiles), bare); isBroken(err) {
 		return err
 	} else if err != nil || s.alive.Err() != nil {
 		c.reportUnknown(nil)
@@ -278,11 +177,9 @@ func (s *ftpSession) askSizes(dir string, c *collector) error {
 
 // checkExact lets MLSD's stamps pass as exact once a sample has matched SIZE
 // and MDTM. Some servers give one of the two in local time.
-func (s *ftpSession) checkExact(dir string, mlsd bool, c *collector) error {
-	if !mlsd || s.server.mlsdExact.Load() {
-		return nil
-	}
-	picked, stats, err := s.statEntries(dir, c, 3, func(e listing.Entry) bool { return e.Exact })
+func (s *ftpSession) checkExact(dir string, c *collector) error {
+	usable := s.alive.Err() == nil
+	picked, stats, err := s.statEntries(dir, c, 3, func(e listing.Entry) bool { return usable && e.Exact })
 	if err != nil {
 		return err
 	}

@@ -174,6 +174,8 @@ func (s *ftpSession) loginError(err error) error {
 		return unreachable(u, err)
 	case c.verb != "USER" && c.verb != "PASS":
 		return faultf(ErrUnavailable, "%s refused %s (%s); the server must allow binary transfers", u.addr(), c.verb, r)
+	case r.mentions("oops"): // vsftpd's word for a fault in its own setup
+		return faultf(ErrUnavailable, "%s failed at the login (%s); check the server's configuration", u.addr(), r)
 	case s.tls == nil && r.mentions("tls", "ssl", "encrypt", "cleartext"):
 		return faultf(ErrLogin, "%s refused a login without encryption (%s); use ftpes:// in place of ftp://", u.addr(), r)
 	case r.code/100 == 4 && r.code != 430 && !r.mentions("login", "password", "authentic"):
@@ -205,7 +207,10 @@ func tlsError(u URL, err error) error {
 		}
 		return faultf(ErrUntrusted, "the certificate of %s is not trusted (%s); %s", u.addr(), excerpt(bad.Err.Error()), fix)
 	}
-	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok && u.Scheme == FTPS {
+	if plain, ok := errors.AsType[tls.RecordHeaderError](err); ok && u.Scheme == FTPS {
+		if string(plain.RecordHeader[:3]) == "421" { // vsftpd turns clients away in the clear
+			return full(u, reply{code: 421, text: "before TLS"})
+		}
 		return faultf(ErrUnavailable, "%s does not start with TLS; use ftpes:// for a server that expects AUTH TLS", u.addr())
 	}
 	return faultf(ErrUnavailable, "no TLS with %s: %s; check the scheme and the port, and that the server offers TLS 1.2 or later", u.addr(), reason(err))

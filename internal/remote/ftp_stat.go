@@ -28,7 +28,7 @@ func parseStamp(size, mdtm reply) (Stamp, bool) {
 }
 
 func (s *ftpSession) stat(paths []string, out []StatResult) error {
-	if err := s.prepare(paths...); err != nil {
+	if err := s.probeFor(paths); err != nil {
 		return err
 	}
 	commands := make([]string, 0, 2*len(paths))
@@ -44,7 +44,12 @@ func (s *ftpSession) stat(paths []string, out []StatResult) error {
 	for i, p := range paths {
 		stamp, ok := parseStamp(replies[2*i], replies[2*i+1])
 		out[i] = StatResult{Stamp: stamp}
-		if !ok {
+		switch {
+		case ok && !s.wouldTrim(p):
+		case replies[2*i].mentions("check for file existence"):
+			// Pure-FTPd says so only of what is missing, and punishes each failed CWD with a pause.
+			out[i].Err = notFound(replies[2*i].String())
+		default:
 			odd, commands = append(odd, i), append(commands, "CWD "+asDir(p))
 		}
 	}
@@ -58,6 +63,8 @@ func (s *ftpSession) stat(paths []string, out []StatResult) error {
 		switch {
 		case entered[j].ok():
 			out[i].Err = ErrIsDir
+		case s.wouldTrim(paths[i]):
+			out[i].Err = errTrimmed
 		case s.saysAbsent(size, "SIZE") && s.saysAbsent(mdtm, "MDTM"):
 			out[i].Err = notFound(size.String())
 		case size.code/100 == 4 || size.code == 530:
@@ -143,24 +150,26 @@ func (s *ftpSession) lookUp(file string, alone bool, parents map[string]*collect
 			return listing.Entry{}, notFound(r.String())
 		}
 	}
-	c := parents[dir]
+	hidden := strings.HasPrefix(base, ".")
+	command := s.withDots("LIST", hidden)
+	// An argument saves reading the whole directory, but is taken as options and a glob.
+	if alone && !hidden && !strings.ContainsAny(base, " *?[]{}\\~") && !strings.HasPrefix(base, "-") {
+		command += " " + base
+	}
+	c := parents[dir+command]
 	if c == nil {
 		c = &collector{limit: MaxEntries}
-		command := "LIST"
-		// An argument saves reading the whole directory, but is taken as options and a glob.
-		if alone && !strings.ContainsAny(base, " *?[]{}\\~") && !strings.HasPrefix(base, "-") {
-			command += " " + base
-		} else if !s.server.noDashA.Load() {
-			command += " -a"
-		}
 		if err := s.listRaw(dir, command, c); err != nil {
 			return listing.Entry{}, err
 		}
 		slices.SortFunc(c.entries, func(a, b listing.Entry) int { return strings.Compare(a.Name, b.Name) })
-		parents[dir] = c
+		parents[dir+command] = c
 	}
 	if i, ok := slices.BinarySearchFunc(c.entries, base, func(e listing.Entry, name string) int { return strings.Compare(e.Name, name) }); ok {
 		return c.entries[i], nil
+	}
+	if c.cut != nil {
+		return listing.Entry{}, c.cut
 	}
 	return listing.Entry{}, notFound("it is not in the listing")
 }

@@ -117,7 +117,7 @@ func (s *Server) proftpd() (launch, error) {
 		config = append(config, fmt.Sprintf("TransferRate RETR %f", float64(o.RateLimit)/1024))
 	}
 	if o.Security != Plain {
-		config = append(config, "LoadModule mod_tls.c", "TLSEngine on", "TLSRequired on", "TLSProtocol TLSv1.2 TLSv1.3",
+		config = append(config, "LoadModule mod_tls.c", "TLSEngine on", "TLSRequired on",
 			"TLSRSACertificateFile "+s.file("server.pem"), "TLSRSACertificateKeyFile "+s.file("server.pem"))
 	}
 	if o.Security == Implicit {

@@ -1,0 +1,235 @@
+package remote
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/ftpclaim/ftpclaim/internal/remote/listing"
+	"github.com/ftpclaim/ftpclaim/internal/testbed/ftpbed"
+)
+
+// listedAs makes LIST send text in place of the server's lines. NLST is left alone.
+func listedAs(text string) ftpbed.ProxyOptions {
+	var long atomic.Bool
+	return ftpbed.ProxyOptions{
+		Command: func(line string) string {
+			if strings.HasPrefix(line, "LIST") || strings.HasPrefix(line, "NLST") {
+				long.Store(line[0] == 'L')
+			}
+			return line
+		},
+		Data: func(chunk []byte, offset int64) ([]byte, ftpbed.Fate) {
+			switch {
+			case !long.Load():
+				return chunk, ftpbed.Pass
+			case offset == 0:
+				return []byte(text), ftpbed.Pass
+			}
+			return nil, ftpbed.Pass
+		},
+	}
+}
+
+const unixLine = "-rw-r--r-- 1 0 0 7 Mar 04 2021 "
+
+func TestListingsThatAreOddOrIncomplete(t *testing.T) {
+	t.Parallel()
+	s := ftpbed.Start(t, ftpbed.Options{})
+	put(t, s, "a", 7)
+	put(t, s, "b", 8)
+	put(t, s, "sub/c", 9)
+	for name, c := range map[string]struct {
+		text, names, problem string
+		noNLST               bool
+	}{
+		"unknown form":    {text: "<<a>>\r\n<<b>>\r\n<<sub>>\r\n", names: "a b sub"},
+		"partly known":    {text: unixLine + "a\r\n<<b>>\r\n<<sub>>\r\n", names: "a b sub"},
+		"left over":       {text: "<<a>>\r\n<<b>>\r\n<<sub>>\r\n<<\x1bx>>\r\n", names: "a b sub", problem: `<<\x1bx>>`},
+		"no NLST":         {text: unixLine + "a\r\n<<b>>\r\n", noNLST: true, names: "a", problem: "<<b>>"},
+		"bare line feeds": {text: unixLine + "a\n" + unixLine + "b", names: "a b"},
+		"slash":           {text: unixLine + "../up\r\n" + unixLine + "a\r\n", names: "a", problem: "../up"},
+		"carriage return": {text: unixLine + "x\ry\r\n" + unixLine + "a\r\n", names: "a", problem: `x\x0dy`},
+		"long line":       {text: unixLine + "a\r\n" + unixLine + strings.Repeat("x", MaxLine) + "\r\n", names: "a", problem: "more than 16384 bytes"},
+		"endless line":    {text: strings.Repeat("x", 20*MaxLine), problem: "more than 16384 bytes"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			o := listedAs(c.text)
+			if watch := o.Command; c.noNLST {
+				o.Command = func(line string) string { return without("NLST")(watch(line)) }
+			}
+			d := proxied(t, s, o, Options{}).list(t, "")
+			if got := strings.Join(entryNames(d), " "); got != c.names {
+				t.Errorf("listed %q; want %q", got, c.names)
+			}
+			if (c.problem == "") != (len(d.Problems) == 0) || !strings.Contains(fmt.Sprint(d.Problems), c.problem) {
+				t.Errorf("problems %q; want %q", d.Problems, c.problem)
+			}
+			if c.names == "a b sub" && (d.Entries[2].Kind != listing.Dir || !d.Entries[1].Exact || stampOf(d.Entries[1]) != Stamp{8, longAgo}) {
+				t.Errorf("found by name: %+v", d.Entries)
+			}
+		})
+	}
+	t.Run("a broken listing is read again from its start", func(t *testing.T) {
+		var done atomic.Bool
+		b := proxied(t, s, ftpbed.ProxyOptions{Data: after(70, ftpbed.Cut, 1), Reply: func(line string) string {
+			if strings.HasPrefix(line, "226") && !done.Swap(true) {
+				return "426 Failure writing network stream."
+			}
+			return line
+		}}, Options{})
+		if d := b.list(t, ""); !slices.Equal(entryNames(d), []string{"a", "b", "sub"}) || len(d.Problems) > 0 {
+			t.Errorf("listed %+v", d)
+		}
+	})
+	t.Run("dot files only when wanted", func(t *testing.T) {
+		put(t, s, "sub/.dot", 1)
+		d, err := direct(t, s, Options{}).pool.List(t.Context(), s.Path("sub"), false)
+		if err != nil || !slices.Equal(entryNames(d), []string{"c"}) {
+			t.Errorf("listed %+v, %v", d, err)
+		}
+	})
+	for name, hook := range map[string]func(string) string{"is a name": replace("LIST -a", "LIST ./-a"), "is refused": replace("LIST -a", "XYZZ")} {
+		t.Run("-a "+name, func(t *testing.T) {
+			if d := proxied(t, s, ftpbed.ProxyOptions{Command: hook}, Options{}).list(t, ""); len(d.Entries) != 3 {
+				t.Errorf("listed %+v", d)
+			}
+		})
+	}
+}
+
+// fill makes a directory of n names for one empty file.
+func fill(t testing.TB, s *ftpbed.Server, dir string, n int) {
+	t.Helper()
+	for i := range n {
+		first := fmt.Sprintf("%s/f%06d", dir, i-i%1000)
+		if i%1000 == 0 {
+			put(t, s, first, 0)
+			continue
+		}
+		must(t, os.Link(local(s, first), local(s, fmt.Sprintf("%s/f%06d", dir, i))))
+	}
+}
+
+func TestPureFTPdCutsListings(t *testing.T) {
+	t.Parallel()
+	b := direct(t, ftpbed.Start(t, ftpbed.Options{Kind: ftpbed.PureFTPd}), Options{})
+	fill(t, b.Server, "big", 10_005)
+	for _, b := range []bed{b, proxied(t, b.Server, ftpbed.ProxyOptions{Command: without("MLSD")}, Options{})} {
+		d := b.list(t, "big")
+		if len(d.Entries) < 9000 || len(d.Problems) != 1 {
+			t.Fatalf("%d entries, problems %v", len(d.Entries), d.Problems)
+		}
+		wantError(t, d.Problems[0], nil, "LimitRecursion")
+	}
+}
+
+func TestEntryLimit(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []ftpbed.Kind{ftpbed.Vsftpd, ftpbed.OpenSSH} {
+		b := direct(t, ftpbed.Start(t, ftpbed.Options{Kind: kind}), Options{})
+		b.pool.maxEntries = 100
+		// The last also passes the bound on the bytes of an SFTP listing.
+		for _, n := range []int{100, 101, 12_000} {
+			fill(t, b.Server, fmt.Sprint(n), n)
+			d := b.list(t, fmt.Sprint(n))
+			if len(d.Entries) != 100 || (n > 100) != strings.Contains(fmt.Sprint(d.Problems), "more than 100 entries") {
+				t.Errorf("%s, %d files: %d entries, problems %v", kind, n, len(d.Entries), d.Problems)
+			}
+		}
+	}
+}
+
+func TestMLSDIsExactOnlyIfItAgreesWithMDTM(t *testing.T) {
+	t.Parallel()
+	s := ftpbed.Start(t, ftpbed.Options{Kind: ftpbed.ProFTPD})
+	fill(t, s, "dir", 20)
+	zoned := proxied(t, s, ftpbed.ProxyOptions{Reply: replace("213 2021030405", "213 2021030407")}, Options{})
+	if e := zoned.list(t, "dir").Entries[9]; e.Exact || !e.ModTime.Equal(longAgo) {
+		t.Errorf("with MDTM in another zone: %+v", e)
+	}
+	b := proxied(t, s, ftpbed.ProxyOptions{}, Options{})
+	b.list(t, "dir")
+	if e := b.list(t, "dir").Entries[9]; !e.Exact || b.proxy.Count("MDTM") != 3 {
+		t.Errorf("%+v after %d MDTM", e, b.proxy.Count("MDTM"))
+	}
+	sizeless := proxied(t, s, ftpbed.ProxyOptions{Data: func(chunk []byte, _ int64) ([]byte, ftpbed.Fate) {
+		return bytes.ReplaceAll(chunk, []byte("size=0;"), nil), ftpbed.Pass
+	}}, Options{})
+	if e := sizeless.list(t, "dir").Entries[9]; e.Size != 0 {
+		t.Errorf("with no size in the line: %+v", e)
+	}
+}
+
+func TestServersThatLackCommands(t *testing.T) {
+	t.Parallel()
+	day := longAgo.Truncate(24 * time.Hour) // all that LIST shows of an old file
+	for name, c := range map[string]struct {
+		server ftpbed.Options
+		lacks  []string
+		mtime  time.Time
+	}{
+		"EPSV":              {ftpbed.Options{}, []string{"EPSV"}, longAgo},
+		"FEAT":              {ftpbed.Options{}, []string{"FEAT"}, longAgo},
+		"OPTS":              {ftpbed.Options{}, []string{"OPTS"}, longAgo},
+		"SIZE":              {ftpbed.Options{}, []string{"SIZE"}, longAgo},
+		"MDTM":              {ftpbed.Options{}, []string{"MDTM"}, day},
+		"both are denied":   {ftpbed.Options{Config: []string{"cmds_denied=SIZE,MDTM"}}, nil, day},
+		"both but has MLST": {ftpbed.Options{Kind: ftpbed.ProFTPD}, []string{"SIZE", "MDTM"}, longAgo},
+		"both and MLST":     {ftpbed.Options{Kind: ftpbed.ProFTPD}, []string{"SIZE", "MDTM", "MLST", "MLSD"}, day},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := proxied(t, ftpbed.Start(t, c.server), ftpbed.ProxyOptions{Command: without(c.lacks...)}, Options{})
+			files := []string{"d/plain", "d/-a [b]*", "d/.dot"}
+			var paths []string
+			for i, file := range files {
+				b.wantFile(t, file, put(t, b.Server, file, 10+i))
+				paths = append(paths, b.Path(file))
+			}
+			stats := b.pool.Stat(t.Context(), append(paths, b.Path("d"), b.Path("d/none")))
+			for i, file := range files {
+				if want := (StatResult{Stamp: Stamp{int64(10 + i), c.mtime}}); stats[i] != want || b.stat(t, file) != want {
+					t.Errorf("%s: %v in a batch, %v alone; want %v", file, stats[i], b.stat(t, file), want)
+				}
+			}
+			wantError(t, stats[3].Err, ErrIsDir)
+			wantError(t, stats[4].Err, ErrNotFound)
+			wantError(t, b.stat(t, "d/none").Err, ErrNotFound)
+			if d := b.list(t, "d"); len(d.Entries) != 3 {
+				t.Errorf("listed %+v", d)
+			}
+		})
+	}
+}
+
+func TestServerThatTrimsNames(t *testing.T) {
+	t.Parallel()
+	trim := func(line string) string { return strings.TrimRight(line, " ") }
+	b := proxied(t, ftpbed.Start(t, ftpbed.Options{Writable: true}), ftpbed.ProxyOptions{Command: trim}, Options{})
+	data := put(t, b.Server, "d /a", 5)
+	put(t, b.Server, "d /a ", 6)
+	_, err := b.fetch(t, "d /a ")
+	for _, err := range []error{err, b.stat(t, "d /a ").Err, b.pool.Delete(t.Context(), b.Path("d /a "))} {
+		wantError(t, err, nil, "ends in a space")
+	}
+	b.wantFile(t, "d /a", data)
+	if d := b.list(t, "d "); len(d.Entries) != 2 {
+		t.Errorf("listed %+v", d)
+	}
+}
+
+func BenchmarkList(b *testing.B) {
+	bed := direct(b, ftpbed.Start(b, ftpbed.Options{}), Options{})
+	fill(b, bed.Server, "big", 200_000)
+	b.ReportAllocs()
+	for b.Loop() {
+		if d, err := bed.pool.List(b.Context(), bed.Path("big"), false); err != nil || len(d.Entries) != 200_000 {
+			b.Fatal(len(d.Entries), err)
+		}
+	}
+}
