@@ -1,0 +1,129 @@
+package metrics
+
+import (
+	"sync"
+	"time"
+
+	"github.com/ftpclaim/ftpclaim/worker"
+)
+
+// State is what a feed's worker is doing.
+type State string
+
+// The states.
+const (
+	Starting     State = "starting"     // it has yet to join the fleet and scan
+	Working      State = "working"      // it scans, and delivers what there is
+	StandingBy   State = "standing-by"  // other workers use the fleet's connections
+	Disconnected State = "disconnected" // it has lost ZooKeeper
+	Paused       State = "paused"       // it waits for an outage to heal
+	Draining     State = "draining"     // it finishes its transfers before it stops
+	Stopped      State = "stopped"      // its run ended well
+	Failed       State = "failed"       // its run ended in an error
+)
+
+var states = []State{Starting, Working, StandingBy, Disconnected, Paused, Draining, Stopped, Failed}
+
+// Healthy is false when the worker will not work again without a new start.
+// An outage is no reason for one.
+func (s State) Healthy() bool { return s != Failed }
+
+// Ready reports whether the worker takes files, or would if another left.
+func (s State) Ready() bool { return s == Working || s == StandingBy }
+
+// Feed follows the worker of one feed. It is safe for concurrent use.
+type Feed struct {
+	name     string
+	mode     Mode
+	started  time.Time
+	counters *counters
+
+	mu         sync.Mutex
+	status     func() worker.Status
+	scanFailed bool
+	ended      time.Time
+	err        error
+}
+
+func newFeed(name string, mode Mode, c *counters) *Feed {
+	return &Feed{name: name, mode: mode, started: time.Now(), counters: c, status: func() worker.Status { return worker.Status{} }}
+}
+
+// Name returns the feed's name.
+func (f *Feed) Name() string { return f.name }
+
+// Observe is for [worker.Config.OnEvent].
+func (f *Feed) Observe(e worker.Event) {
+	f.counters.count(e)
+	if e.Kind == worker.EventScanned || e.Kind == worker.EventScanFailed {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.scanFailed = e.Kind == worker.EventScanFailed
+	}
+}
+
+// Watch gives the feed its worker's Status method, once there is a worker.
+func (f *Feed) Watch(status func() worker.Status) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.status = status
+}
+
+// End notes that the feed's run is over, and why; nil if it went well.
+func (f *Feed) End(err error) {
+	if err != nil {
+		f.Observe(lastEvent(err))
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.ended, f.err = time.Now(), err
+}
+
+// Condition is a feed at one moment.
+type Condition struct {
+	worker.Status
+	State State
+	// Err is why the worker has failed or is paused.
+	Err error
+	// Current says that Files and Workers can be trusted. A worker that cannot
+	// scan or read the ledger keeps old figures, which would win a max().
+	Current bool
+	// Seen is now, or when the run ended.
+	Seen time.Time
+}
+
+// Condition returns the feed's condition now.
+func (f *Feed) Condition() Condition {
+	f.mu.Lock()
+	status, scanFailed, ended, err := f.status, f.scanFailed, f.ended, f.err
+	f.mu.Unlock()
+
+	c := Condition{Status: status(), Seen: time.Now()}
+	c.Current = !c.LastScan.IsZero() && !scanFailed && !c.StandingBy
+	switch {
+	case ended.IsZero():
+		c.State, c.Err, c.Current = stateOf(c.Status), c.Outage, c.Current && c.Connected
+	case err != nil:
+		c.State, c.Err, c.Current, c.Seen = Failed, err, false, ended
+	default:
+		c.State, c.Current, c.Seen = Stopped, c.Current && f.mode == Once, ended
+	}
+	return c
+}
+
+// stateOf is the state of a worker whose run is not known to have ended.
+func stateOf(s worker.Status) State {
+	switch {
+	case s.Draining, s.Stopped:
+		return Draining
+	case !s.Connected && s.Workers > 0:
+		return Disconnected
+	case s.Connected && s.StandingBy:
+		return StandingBy
+	case s.Outage != nil:
+		return Paused
+	case !s.Connected, s.LastScan.IsZero():
+		return Starting
+	}
+	return Working
+}

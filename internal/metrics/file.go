@@ -1,0 +1,100 @@
+package metrics
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/prometheus/common/expfmt"
+
+	"github.com/ftpclaim/ftpclaim/internal/durable"
+	"github.com/ftpclaim/ftpclaim/internal/names"
+)
+
+// File is a file for node_exporter's textfile collector. It reads as if one
+// worker had run all along: counters add up across runs, and the times of the
+// last successes outlast a run that has none. It is not safe for concurrent use.
+type File struct {
+	path string
+	set  *Set
+	// written is what this process has already added to the file's counters.
+	written samples
+}
+
+// File returns the set's file at path. It does not touch the disk.
+func (s *Set) File(path string) *File { return &File{path: path, set: s} }
+
+// Write replaces the file atomically.
+func (f *File) Write() error {
+	if err := f.write(); err != nil {
+		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+			err = pathErr.Err // it names a temporary file
+		}
+		return fmt.Errorf("cannot write the metrics file %s: %w", names.Show(f.path), err)
+	}
+	return nil
+}
+
+func (f *File) write() error {
+	defer lockDir(filepath.Dir(f.path))()
+	old, err := f.read()
+	if err != nil {
+		return err
+	}
+	families, err := f.set.Gather()
+	if err != nil {
+		return err
+	}
+	before, now := parseSamples(old), samplesOf(families)
+	written := now.clone()
+	now.carry(before, f.written)
+
+	var text bytes.Buffer
+	for _, feed := range f.set.feeds {
+		text.WriteString(now.carryOldest(feed, old))
+	}
+	for _, family := range families {
+		if _, err := expfmt.MetricFamilyToText(&text, family); err != nil {
+			return err
+		}
+	}
+	if err := durable.WriteOver(durable.OS{}, f.path, text.Bytes()); err != nil {
+		return err
+	}
+	f.written = written
+	return nil
+}
+
+// read returns the file's content, and refuses to take over something else.
+func (f *File) read() ([]byte, error) {
+	info, err := os.Lstat(f.path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	case !info.Mode().IsRegular():
+		return nil, errors.New("it is not a regular file")
+	}
+	old, err := os.ReadFile(f.path)
+	if len(bytes.TrimSpace(old)) > 0 && !bytes.Contains(old, []byte("# TYPE ftpclaim_")) {
+		return nil, errors.New("it holds something other than ftpclaim's metrics")
+	}
+	return old, err
+}
+
+// lockDir keeps runs that overlap from losing each other's counts. Metrics
+// matter more than that, so a lock that cannot be had is done without.
+func lockDir(dir string) (unlock func()) {
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	lock := flock.New(dir, flock.SetFlag(os.O_RDONLY))
+	_, _ = lock.TryLockContext(ctx, 5*time.Millisecond)
+	return func() { _ = lock.Close() }
+}

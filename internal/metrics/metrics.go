@@ -1,0 +1,57 @@
+// Package metrics turns what workers do into Prometheus metrics, for a listener
+// or for node_exporter's textfile collector. docs/monitoring.md lists them.
+//
+// Every series has a feed label. The help text of each begins with "Per worker"
+// if a fleet's values add up, and with "Fleet-wide" if every worker reports the
+// same thing.
+package metrics
+
+import (
+	"runtime"
+
+	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
+)
+
+// Mode says how long a worker is meant to run, which alerts must know to tell
+// when it is overdue.
+type Mode string
+
+// The modes.
+const (
+	Daemon Mode = "daemon"
+	Once   Mode = "once"
+)
+
+// Set holds the metrics of a process's feeds, and none about the process
+// itself, which would clash with node_exporter's own.
+type Set struct {
+	registry *prometheus.Registry
+	feeds    []*Feed
+}
+
+// NewSet returns the metrics of the named feeds, which must be distinct.
+func NewSet(version string, mode Mode, feeds ...string) *Set {
+	s := &Set{registry: prometheus.NewRegistry()}
+	for _, name := range feeds {
+		registerer := prometheus.WrapRegistererWith(prometheus.Labels{"feed": name}, s.registry)
+		f := newFeed(name, mode, newCounters(registerer))
+		registerer.MustRegister(gauges{f}, prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+			Name: "ftpclaim_build_info", Help: perWorker + "always 1, with the version as a label.",
+			ConstLabels: prometheus.Labels{"version": version, "goversion": runtime.Version()},
+		}, func() float64 { return 1 }))
+		s.feeds = append(s.feeds, f)
+	}
+	return s
+}
+
+// Feeds returns the feeds in the order in which they were named.
+func (s *Set) Feeds() []*Feed { return s.feeds }
+
+// Gather makes a Set a [prometheus.Gatherer].
+func (s *Set) Gather() ([]*dto.MetricFamily, error) { return s.registry.Gather() }
+
+const (
+	perWorker = "Per worker: "
+	fleetWide = "Fleet-wide, so take the max and not the sum: "
+)
