@@ -1,0 +1,149 @@
+# promtool test rules rules_test.yml
+#
+# Time starts at 0, so "1+60x600" is a timestamp that keeps up with the clock.
+# Each check lists every alert that fires, so a false alarm fails it too.
+rule_files: [rules.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: a healthy fleet is quiet, with a stand-by and with an hourly cron job
+    interval: 1m
+    input_series:
+      - &up {series: 'up{job="ftpclaim",instance="w1"}', values: 1x420}
+      - &seen {series: 'ftpclaim_last_seen_timestamp_seconds{feed="a",instance="w1",mode="daemon"}', values: 1+60x420}
+      - &start {series: 'ftpclaim_start_timestamp_seconds{feed="a",instance="w1"}', values: 1x420}
+      - &scans {series: 'ftpclaim_last_scan_timestamp_seconds{feed="a",instance="w1"}', values: 1+60x420}
+      - &delivers {series: 'ftpclaim_last_delivery_timestamp_seconds{feed="a",instance="w1"}', values: 1+60x420}
+      - {series: 'ftpclaim_zookeeper_connected{feed="a",instance="w1"}', values: 1x10 0 1x400}
+      - {series: 'ftpclaim_files{feed="a",instance="w1",state="failed"}', values: 3x420}
+      - {series: 'ftpclaim_files{feed="a",instance="w1",state="stranded"}', values: 0x10 1x5 0x400}
+      - {series: 'ftpclaim_last_seen_timestamp_seconds{feed="a",instance="w2",mode="daemon"}', values: 1+60x420}
+      - {series: 'ftpclaim_start_timestamp_seconds{feed="a",instance="w2"}', values: 1x420}
+      - {series: 'ftpclaim_last_scan_timestamp_seconds{feed="a",instance="w2"}', values: 0x420}
+      - {series: 'ftpclaim_last_delivery_timestamp_seconds{feed="a",instance="w2"}', values: 0x420}
+      - {series: 'ftpclaim_worker_state{feed="a",instance="w2",state="standing-by"}', values: 1x420}
+      - {series: 'ftpclaim_last_seen_timestamp_seconds{feed="b",instance="n",mode="once"}', values: 1x59 3601x59 7201x30}
+      - {series: 'ftpclaim_last_scan_timestamp_seconds{feed="b",instance="n"}', values: 1x59 3601x59 7201x30}
+    promql_expr_test:
+      - {expr: 'count_over_time(ALERTS{alertstate="firing"}[1d])', eval_time: 150m, exp_samples: []}
+      - {expr: 'ALERTS{alertstate="firing",feed="a"}', eval_time: 7h, exp_samples: []}
+
+  - name: one worker of two dies, and then the other
+    interval: 1m
+    input_series:
+      - {series: 'up{job="ftpclaim",instance="w1"}', values: 1x5 0x60}
+      - {series: 'up{job="other",instance="x"}', values: 0x60}
+      - {series: 'ftpclaim_last_seen_timestamp_seconds{feed="a",instance="w1",mode="daemon"}', values: 1+60x5 stale}
+      - {series: 'ftpclaim_last_seen_timestamp_seconds{feed="a",instance="w2",mode="daemon"}', values: 1+60x20 stale}
+    promql_expr_test:
+      - expr: &firing count by (alertname, feed, instance, state) (ALERTS{alertstate="firing"})
+        eval_time: 22m
+        exp_samples: [&down {labels: '{alertname="FtpclaimWorkerDown",instance="w1"}', value: 1}]
+      - expr: *firing
+        eval_time: 23m
+        exp_samples: [*down, &dead {labels: '{alertname="FtpclaimNoLiveWorker",feed="a"}', value: 1}]
+
+  - name: a metrics file is no longer written, by cron or by a daemon
+    interval: 1m
+    input_series:
+      - {series: 'ftpclaim_last_seen_timestamp_seconds{feed="a",instance="n",mode="daemon"}', values: 1x100}
+      - {series: 'ftpclaim_last_seen_timestamp_seconds{feed="b",instance="n",mode="once"}', values: 1x100}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 5m, exp_samples: [*dead]}
+      - {expr: *firing, eval_time: 90m, exp_samples: [*dead]}
+      - {expr: *firing, eval_time: 93m, exp_samples: [*dead, {labels: '{alertname="FtpclaimNoLiveWorker",feed="b"}', value: 1}]}
+
+  - name: nothing is scraped
+    interval: 1m
+    input_series: [*up]
+    promql_expr_test:
+      - {expr: *firing, eval_time: 9m, exp_samples: []}
+      - {expr: *firing, eval_time: 10m, exp_samples: [{labels: '{alertname="FtpclaimNoMetrics"}', value: 1}]}
+
+  - name: a feed falls silent, and a restart does not hide it
+    interval: 1m
+    input_series:
+      - *seen
+      - *scans
+      - {series: 'ftpclaim_start_timestamp_seconds{feed="a",instance="w1"}', values: 1x199 12000x220}
+      - {series: 'ftpclaim_last_delivery_timestamp_seconds{feed="a",instance="w1"}', values: 0+60x30 1800x168 0x220}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 390m, exp_samples: []}
+      - {expr: *firing, eval_time: 400m, exp_samples: [&silent {labels: '{alertname="FtpclaimFeedSilent",feed="a"}', value: 1}]}
+
+  - name: a feed that never delivered is silent six hours after its start
+    interval: 1m
+    input_series:
+      - *seen
+      - *scans
+      - {series: 'ftpclaim_start_timestamp_seconds{feed="a",instance="w1"}', values: _x30 1800x390}
+      - {series: 'ftpclaim_last_delivery_timestamp_seconds{feed="a",instance="w1"}', values: 0x420}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 390m, exp_samples: []}
+      - {expr: *firing, eval_time: 400m, exp_samples: [*silent]}
+
+  - name: scans stop succeeding, or never did
+    interval: 1m
+    input_series:
+      - *seen
+      - *start
+      - {series: 'ftpclaim_last_scan_timestamp_seconds{feed="a",instance="w1"}', values: 1+60x10 601x20 1921+60x10}
+      - {series: 'ftpclaim_worker_state{feed="a",instance="w1",state="paused"}', values: 0x10 1x20 0x10}
+      - {series: 'ftpclaim_last_seen_timestamp_seconds{feed="b",instance="n",mode="once"}', values: 1x19 1201x30}
+      - {series: 'ftpclaim_start_timestamp_seconds{feed="b",instance="n"}', values: 1x50}
+      - {series: 'ftpclaim_last_scan_timestamp_seconds{feed="b",instance="n"}', values: 0x50}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 24m, exp_samples: []}
+      - expr: *firing
+        eval_time: 27m
+        exp_samples:
+          - &cron {labels: '{alertname="FtpclaimScansFailing",feed="b",instance="n"}', value: 1}
+          - {labels: '{alertname="FtpclaimScansFailing",feed="a",instance="w1"}', value: 1}
+          - {labels: '{alertname="FtpclaimWorkerStuck",feed="a",instance="w1"}', value: 1}
+      - {expr: *firing, eval_time: 35m, exp_samples: [*cron]}
+
+  - name: lost ZooKeeper raises one alert, not three
+    interval: 1m
+    input_series:
+      - *seen
+      - *start
+      - {series: 'ftpclaim_last_scan_timestamp_seconds{feed="a",instance="w1"}', values: 0x60}
+      - {series: 'ftpclaim_worker_state{feed="a",instance="w1",state="paused"}', values: 1x60}
+      - {series: 'ftpclaim_zookeeper_connected{feed="a",instance="w1"}', values: 0x60}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 1m, exp_samples: []}
+      - {expr: *firing, eval_time: 40m, exp_samples: [{labels: '{alertname="FtpclaimZooKeeperLost",feed="a",instance="w1"}', value: 1}]}
+
+  - name: fleet-wide figures alert once, and are not added up
+    interval: 1m
+    input_series:
+      - *seen
+      - *delivers
+      - {series: 'ftpclaim_files{feed="a",instance="w1",state="parked"}', values: 2x70}
+      - {series: 'ftpclaim_files{feed="a",instance="w2",state="parked"}', values: 2x70}
+      - {series: 'ftpclaim_files{feed="a",instance="w1",state="stranded"}', values: 1x70}
+      - {series: 'ftpclaim_files{feed="a",instance="w1",state="refused"}', values: 0x70}
+      - {series: 'ftpclaim_files{feed="a",instance="w1",state="uncleaned"}', values: 1x70}
+      - {series: 'ftpclaim_listing_problems{feed="a",instance="w1"}', values: 1x70}
+      - {series: 'ftpclaim_backlog_age_seconds{feed="a",instance="w1"}', values: 0+60x70}
+      - {series: 'ftpclaim_backlog_age_seconds{feed="a",instance="w2"}', values: 0+60x70}
+    alert_rule_test:
+      - {alertname: FtpclaimBacklogOld, eval_time: 60m, exp_alerts: []}
+      - alertname: FtpclaimFilesParked
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {feed: a, severity: warning}
+            exp_annotations:
+              summary: Feed a has parked files (2).
+              runbook: >-
+                No worker tries them again. `ftpclaim ls --state parked` lists them, and `ftpclaim why PATH` gives
+                the last error. Mend the cause and `ftpclaim retry` them, or give them up with `ftpclaim skip`.
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 70m
+        exp_samples:
+          - {labels: '{alertname="FtpclaimBacklogOld",feed="a"}', value: 1}
+          - {labels: '{alertname="FtpclaimFilesParked",feed="a"}', value: 1}
+          - {labels: '{alertname="FtpclaimFilesStranded",feed="a"}', value: 1}
+          - {labels: '{alertname="FtpclaimFilesStuck",feed="a",state="uncleaned"}', value: 1}
+          - {labels: '{alertname="FtpclaimListingIncomplete",feed="a"}', value: 1}
