@@ -218,9 +218,9 @@ func TestMarkers(t *testing.T) {
 func TestMarkerOfAnEarlierUploadIsNotTrusted(t *testing.T) {
 	onEach(t, listingKinds, Rules{Marker: ".ok"}, func(_ *testing.T, b *bed) {
 		minute := time.Now().Add(-time.Hour).Truncate(time.Minute)
-		step := func(name, content string, second time.Duration, want Reason) {
+		step := func(name, content string, second int, want Reason) {
 			b.t.Helper()
-			b.putAt(name, content, minute.Add(second*time.Second))
+			b.putAt(name, content, minute.Add(time.Duration(second)*time.Second))
 			b.scan()
 			b.wantVerdict("f", want)
 		}

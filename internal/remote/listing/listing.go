@@ -26,7 +26,7 @@ const (
 
 // Entry is one line of a listing. Its strings share memory with the line.
 type Entry struct {
-	Name    string // raw bytes
+	Name    string    // raw bytes
 	Size    int64     // -1 if unknown
 	ModTime time.Time // UTC, whole seconds; zero if unknown
 	Kind    Kind
