@@ -2,6 +2,7 @@ package remote
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/ftpclaim/ftpclaim/internal/remote/listing"
@@ -43,8 +44,12 @@ func (c *collector) add(e listing.Entry) {
 	case e.Name == "" || strings.ContainsAny(e.Name, "/\r\n\x00"):
 		c.unsafe(e.Name)
 	default:
-		// The name is cut from a longer line, which must not be kept alive.
-		e.Name = strings.Clone(e.Name)
+		// These point into a line, whose bytes are about to be overwritten.
+		e.Name, e.Unique = strings.Clone(e.Name), strings.Clone(e.Unique)
+		if len(c.entries) == cap(c.entries) {
+			// Doubling leaves a fraction of the garbage that append's small steps do.
+			c.entries = slices.Grow(c.entries, len(c.entries)+16)
+		}
 		e.Exact = e.Exact && e.Kind == listing.File && e.Size >= 0
 		c.entries = append(c.entries, e)
 	}

@@ -27,6 +27,7 @@ type ftpSession struct {
 	cancel   context.CancelFunc
 
 	spare        passive // a data port asked for ahead of need
+	unresumed    bool    // the last data connection did not resume the TLS session
 	telnetProbed bool
 	trimProbed   bool
 	trims        bool // the server drops spaces from the end of a command

@@ -126,6 +126,7 @@ func (s *ftpSession) started(d *dataConn) (reply, error) {
 	if err = conn.SetDeadline(time.Now().Add(d.timeout)); err == nil {
 		err = conn.Handshake()
 	}
+	s.unresumed = !conn.ConnectionState().DidResume
 	if err != nil {
 		text := "no TLS on the data connection: " + reason(err) + "; check the server's TLS settings"
 		return r, &brokenError{fault: fault{kind: errNoData, text: text}, timeout: isTimeout(err)}

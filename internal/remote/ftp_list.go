@@ -88,8 +88,8 @@ func (s *ftpSession) listRaw(dir, command string, c *collector) error {
 	err = c.readLines(data, lineParser(command))
 	data.close()
 	if err != nil || c.cut != nil {
-		s.abort()
-		return err
+		defer s.abort()
+		return s.whyCut(err)
 	}
 	if r, err = s.control.receive(); err != nil {
 		return err
@@ -98,7 +98,8 @@ func (s *ftpSession) listRaw(dir, command string, c *collector) error {
 	case absent(r):
 		return notFound(r.String())
 	case !r.ok():
-		return transferError(r)
+		s.abort()
+		return s.transferError(r)
 	case r.mentions("failed to open", "unable to read"): // vsftpd and Pure-FTPd, with a code of success
 		return notFound(r.String())
 	case r.mentions("truncated"): // Pure-FTPd

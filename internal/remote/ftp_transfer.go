@@ -77,7 +77,7 @@ func (s *ftpSession) readPipelined(d *download) error {
 		return readError(r)
 	}
 	if err := s.drain(data, d); err != nil {
-		return err
+		return s.whyCut(err)
 	}
 	return s.finishPipelined(d)
 }
@@ -96,7 +96,8 @@ func (s *ftpSession) finishPipelined(d *download) error {
 	// A server that handles events in any order may answer the stat first.
 	done := slices.IndexFunc(all[:], func(r reply) bool { return r.code == 226 || r.code == 250 })
 	if done < 0 {
-		return transferError(all[0])
+		s.abort()
+		return s.transferError(all[0])
 	}
 	rest := slices.Delete(all[:], done, done+1)
 	s.spare = passive{port: passivePort(rest[2]), at: time.Now()}
@@ -122,23 +123,41 @@ func (s *ftpSession) readStepwise(d *download) error {
 		return readError(r)
 	}
 	if err := s.drain(data, d); err != nil {
-		return err
+		return s.whyCut(err)
 	}
 	if r, err = s.control.receive(); err != nil {
 		return err
 	}
 	if !r.ok() {
-		return transferError(r)
+		s.abort()
+		return s.transferError(r)
 	}
 	return d.confirm(s)
 }
 
 // transferError is the error for a transfer that started and did not end well.
-func transferError(r reply) error {
+func (s *ftpSession) transferError(r reply) error {
+	if s.unresumed && (r.code == 425 || r.code == 522 || r.mentions("session")) {
+		// Package tls resumes only by ticket, and some servers with TLS 1.2 issue none.
+		return faultf(errNoData, "the server wants the TLS session reused, but gives no ticket for that (%s); "+
+			"turn on TLS 1.3 or session tickets in the server (TLSSessionTickets in ProFTPD)", r)
+	}
 	if r.code == 425 || r.code == 521 || r.code == 522 {
 		return readError(r)
 	}
 	return brokenf(nil, "the server broke off the transfer (%s)", r)
+}
+
+// whyCut looks for the server's reason if it reset a data connection whose TLS
+// session was not resumed, since no further try would fare better.
+func (s *ftpSession) whyCut(err error) error {
+	if s.unresumed && isBroken(err) && !isTimeout(err) && s.alive.Err() == nil {
+		if r, _ := s.control.receive(); r.code >= 400 {
+			s.abort()
+			return s.transferError(r)
+		}
+	}
+	return err
 }
 
 // drain copies the data connection to the download, and closes it.
@@ -195,6 +214,9 @@ func (s *ftpSession) store(path string, from io.Reader) error {
 	r, err = s.control.receive()
 	if err == nil && !r.ok() {
 		s.abort()
+		if cause := s.transferError(r); errors.Is(cause, errNoData) {
+			return cause
+		}
 		return writeError(r)
 	}
 	if copyErr != nil {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unsafe"
 
 	"github.com/ftpclaim/ftpclaim/internal/remote/listing"
 )
@@ -78,18 +79,18 @@ func (c *collector) readLines(from io.Reader, parse func(string) (listing.Entry,
 			}
 			line = bytes.TrimSuffix(raw, []byte("\n"))
 		}
-		c.addLine(string(line), parse)
+		c.addLine(line, parse)
 	}
 }
 
-func (c *collector) addLine(line string, parse func(string) (listing.Entry, error)) {
+func (c *collector) addLine(line []byte, parse func(string) (listing.Entry, error)) {
 	c.lines++
-	switch e, err := parse(line); {
+	switch e, err := parse(unsafe.String(unsafe.SliceData(line), len(line))); { //nolint:gosec // parsers keep nothing, and add copies what it keeps
 	case err == nil:
 		c.add(e)
 	case !errors.Is(err, listing.ErrNoEntry):
 		if c.unknownCount++; len(c.unknown) < maxProblems {
-			c.unknown = append(c.unknown, line)
+			c.unknown = append(c.unknown, string(line))
 		}
 	}
 }

@@ -145,6 +145,24 @@ func TestEntryLimit(t *testing.T) {
 	}
 }
 
+func TestListIntoReusesRoomAndKeepsNoLine(t *testing.T) {
+	t.Parallel()
+	b := direct(t, ftpbed.Start(t, ftpbed.Options{Kind: ftpbed.ProFTPD}), Options{})
+	const n = 1500 // more lines than the reader's buffer holds
+	fill(t, b.Server, "dir", n)
+	room := make([]listing.Entry, 3, n)
+	d, err := b.pool.ListInto(t.Context(), b.Path("dir"), false, room)
+	must(t, err)
+	if len(d.Entries) != n || &d.Entries[0] != &room[0] {
+		t.Fatalf("%d entries, or not in the room given", len(d.Entries))
+	}
+	for i, name := range slices.Sorted(slices.Values(entryNames(d))) {
+		if name != fmt.Sprintf("f%06d", i) {
+			t.Fatalf("entry %d is %q", i, name)
+		}
+	}
+}
+
 func TestMLSDIsExactOnlyIfItAgreesWithMDTM(t *testing.T) {
 	t.Parallel()
 	s := ftpbed.Start(t, ftpbed.Options{Kind: ftpbed.ProFTPD})

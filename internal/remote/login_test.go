@@ -197,13 +197,21 @@ func TestTLS(t *testing.T) {
 		wantError(t, err, ErrUntrusted, "host name")
 	})
 	t.Run("TLS 1.2 reuses its session too", func(t *testing.T) {
-		b := direct(t, ftpbed.Start(t, ftpbed.Options{Kind: ftpbed.ProFTPD, Security: ftpbed.Explicit, Config: []string{"TLSProtocol TLSv1.2"}}), Options{})
+		b := direct(t, ftpbed.Start(t, ftpbed.Options{Kind: ftpbed.ProFTPD, Security: ftpbed.Explicit, Config: []string{"TLSProtocol TLSv1.2", "TLSSessionTickets on"}}), Options{})
 		for range 2 {
 			b.wantFile(t, "file", put(t, b.Server, "file", 100))
 		}
 		if info, err := b.pool.Describe(t.Context()); err != nil || info.TLS != "TLS 1.2" {
 			t.Errorf("%+v, %v", info, err)
 		}
+	})
+	t.Run("TLS 1.2 without tickets", func(t *testing.T) {
+		b := direct(t, ftpbed.Start(t, ftpbed.Options{Kind: ftpbed.ProFTPD, Security: ftpbed.Explicit, Config: []string{"TLSProtocol TLSv1.2"}}), Options{})
+		put(t, b.Server, "file", 100)
+		_, err := b.fetch(t, "file")
+		wantError(t, err, ErrUnavailable, "session tickets")
+		_, err = b.pool.List(t.Context(), b.Dir, false)
+		wantError(t, err, ErrUnavailable, "session tickets")
 	})
 }
 

@@ -96,9 +96,15 @@ type session interface {
 // List returns the entries of a directory. Links keep the kind Link. Without
 // dotFiles the server may or may not show names that start with a dot.
 func (p *Pool) List(ctx context.Context, dir string, dotFiles bool) (Directory, error) {
+	return p.ListInto(ctx, dir, dotFiles, nil)
+}
+
+// ListInto is List with the entries appended to room[:0], for a caller that
+// lists again and again.
+func (p *Pool) ListInto(ctx context.Context, dir string, dotFiles bool, room []listing.Entry) (Directory, error) {
 	var c *collector
 	err := p.query(ctx, dir, func(s session) error {
-		c = &collector{limit: p.maxEntries}
+		c = &collector{limit: p.maxEntries, entries: room[:0]}
 		return s.list(dir, dotFiles, c)
 	})
 	if err != nil {

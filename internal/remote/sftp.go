@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -104,7 +105,7 @@ func (s *sftpSession) list(dir string, _ bool, c *collector) error {
 	if len(infos) > c.limit {
 		infos, c.cut = infos[:c.limit], c.tooMany()
 	}
-	c.entries = make([]listing.Entry, 0, len(infos))
+	c.entries = slices.Grow(c.entries, len(infos))
 	for _, info := range infos {
 		c.add(entryOf(info))
 	}
