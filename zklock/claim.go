@@ -108,13 +108,15 @@ func (s *Session) ClaimAll(ctx context.Context, requests []Request) []Result {
 // costs a write, so while rivals are about, the look comes first.
 func (s *Session) race(ctx context.Context, bids []*bid) {
 	const betsInOneMulti = 3
-	if s.rivals.Swap(false) {
+	looked := s.rivals.Swap(false)
+	if looked {
 		bids = s.contest(ctx, bids)
 	}
 	for round := 0; len(bids) > 0 && round < maxTries; round++ {
 		changes := each(bids, func(b *bid) *change {
 			return new(change).create(b.path, nil, s.acl, zk.FlagPersistent).create(b.path+"/"+s.prefix, b.Data, s.acl, zk.FlagSequence)
 		})
+		began := time.Now()
 		if round >= betsInOneMulti {
 			// A rival keeps spoiling the multi, so each bid gets its own outcome.
 			s.apply(ctx, changes)
@@ -123,7 +125,9 @@ func (s *Session) race(ctx context.Context, bids []*bid) {
 				bids = s.makeParents(ctx, bids)
 				continue
 			} else if errors.Is(err, zk.ErrNodeExists) {
-				bids = s.contest(ctx, bids)
+				if bids = s.contest(ctx, bids); looked && len(bids) == 0 {
+					giveWay(ctx, time.Since(began))
+				}
 				continue
 			}
 			s.apply(ctx, changes)
@@ -145,6 +149,17 @@ func (s *Session) race(ctx context.Context, bids []*bid) {
 	}
 	for _, b := range bids {
 		b.lose(errContended)
+	}
+}
+
+// giveWay pauses after a rival took a whole batch between our look and our bet.
+// It is going through the same keys in step with us, so we would lose bet after
+// bet. Once it is ahead, a look is enough, and the server has time for its writes.
+func giveWay(ctx context.Context, wasted time.Duration) {
+	const factor, longest = 8, 25 * time.Millisecond
+	select {
+	case <-time.After(min(factor*wasted, longest)):
+	case <-ctx.Done():
 	}
 }
 
