@@ -51,7 +51,7 @@ type dialer struct {
 
 // Init implements zk.HostProvider. The dialer already has the servers.
 func (d *dialer) Init([]string) error {
-	d.next = rand.IntN(len(d.servers)) //nolint:gosec // spreads load; no secret
+	d.next = rand.IntN(len(d.servers))
 	return nil
 }
 
@@ -130,7 +130,7 @@ func (d *dialer) reach(server string, limit time.Duration) (net.Conn, error) {
 		return nil, fmt.Errorf("%w; check the host name", err)
 	}
 	tcp := net.Dialer{Timeout: limit}
-	for _, i := range rand.Perm(len(addrs)) { //nolint:gosec // spreads load; no secret
+	for _, i := range rand.Perm(len(addrs)) {
 		var conn net.Conn
 		if conn, err = tcp.DialContext(d.ctx, "tcp", net.JoinHostPort(addrs[i], port)); err == nil {
 			return conn, nil

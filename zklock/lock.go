@@ -48,7 +48,7 @@ func (s *Session) lock(ctx context.Context, name Name, wait bool) (*Lock, error)
 	if err != nil {
 		return nil, err
 	}
-	l := &Lock{session: s, name: name, dir: dir, prefix: fmt.Sprintf("x-%d-", rand.Int64())} //nolint:gosec // unique, not secret
+	l := &Lock{session: s, name: name, dir: dir, prefix: fmt.Sprintf("x-%d-", rand.Int64())}
 	l.ctx, l.end = context.WithCancelCause(s.ctx)
 	// The caller may leave at any moment, but its place in the queue must go too.
 	acquired := make(chan error)

@@ -156,7 +156,7 @@ func (d *decoder) znode() znode {
 }
 
 func appendInt[N int | int32](b []byte, n N) []byte {
-	return binary.BigEndian.AppendUint32(b, uint32(n)) //nolint:gosec // the wire has two's complement
+	return binary.BigEndian.AppendUint32(b, uint32(n))
 }
 
 // An xid pairs a reply with its request.

@@ -26,7 +26,8 @@ func TestAWideDirectoryIsListedAndWalked(t *testing.T) {
 	if got := walked(t, s, "/"); !slices.Equal(got, keysOf(all)) {
 		t.Fatalf("walked %d keys of %d", len(got), len(all))
 	}
-	for range s.Walk(t.Context(), "/") {
+	for _, err := range s.Walk(t.Context(), "/") {
+		check(t, err)
 		break // The runtime panics if Walk goes on.
 	}
 }

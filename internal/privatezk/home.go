@@ -84,7 +84,7 @@ func prepareDir(dir string) (runLock *os.File, err error) {
 	if err := durable.MkdirAll(durable.OS{}, dir); err != nil {
 		return nil, err
 	}
-	if err := os.Chmod(dir, 0o700); err != nil { //nolint:gosec // a directory needs its x bit
+	if err := os.Chmod(dir, 0o700); err != nil {
 		return nil, err
 	}
 	return os.OpenFile(filepath.Join(dir, runLockFile), os.O_RDWR|os.O_CREATE, 0o600)

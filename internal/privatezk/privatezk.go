@@ -158,7 +158,7 @@ func (s *Server) startOrJoin(ctx context.Context) error {
 		}
 	}
 	return fmt.Errorf("another process holds the private ZooKeeper in %s, but it does not answer on this host's loopback; "+
-		"run this command on the host, or in the container, where that process runs", names.Show(s.home.dir))
+		"if it is still loading its records, try again; otherwise run this command on the host, or in the container, where that process runs", names.Show(s.home.dir))
 }
 
 // startAnywhere prefers the last address, where other users may be waiting.

@@ -335,3 +335,31 @@ func TestBadInput(t *testing.T) {
 	_, err = Attach(t.Context(), Options{Dest: dest})
 	wantErr(t, err, nil, "damaged")
 }
+
+func TestRootLeavesAnotherUsersDataAlone(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root can get into another user's directory")
+	}
+	dest := t.TempDir()
+	h, err := createHome(t.Context(), dest)
+	check(t, err)
+	h.close()
+	check(t, os.Chown(h.dir, 1, 1))
+	_, err = Attach(t.Context(), Options{Dest: dest})
+	wantErr(t, err, errNotOwner, "uid 1")
+}
+
+func TestOnlyLogsWithNoTransactionAreDropped(t *testing.T) {
+	dir := t.TempDir()
+	header, zeros := strings.Repeat("h", 16), strings.Repeat("\x00", 10_000)
+	files := map[string]string{"log.1": header + "t", "log.2": header + zeros + "t", "snapshot.0": "", "log.3": "", "log.4": header + zeros}
+	for name, content := range files {
+		check(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
+	}
+	check(t, dropUnwrittenLogs(dir))
+	for name := range files {
+		if _, err := os.Stat(filepath.Join(dir, name)); (err != nil) != (name == "log.3" || name == "log.4") {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}

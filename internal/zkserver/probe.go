@@ -63,7 +63,7 @@ func FreeAddrs(ctx context.Context, n int) ([]string, error) {
 	var addrs []string
 	var err error
 	for range tries {
-		addr := fmt.Sprintf("127.0.0.1:%d", firstPort+rand.IntN(ports)) //nolint:gosec // no secret
+		addr := fmt.Sprintf("127.0.0.1:%d", firstPort+rand.IntN(ports))
 		var listener net.Listener
 		if listener, err = new(net.ListenConfig).Listen(ctx, "tcp", addr); err != nil {
 			continue

@@ -78,7 +78,7 @@ func (in Install) Launch(spec Spec) (*Process, error) {
 	defer func() { _ = collar.Close() }()
 
 	args := append([]string{"-c", tether, "zookeeper", in.java}, in.arguments(spec)...)
-	cmd := exec.CommandContext(context.Background(), "/bin/sh", args...) //nolint:gosec // the user's own Java
+	cmd := exec.CommandContext(context.Background(), "/bin/sh", args...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = spec.Dir, log, log
 	cmd.ExtraFiles = []*os.File{collar, spec.Hold}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
