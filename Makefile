@@ -1,0 +1,27 @@
+# Each target installs what it lacks: see scripts/deps.sh.
+
+TOOLS        := $(HOME)/.cache/ftpclaim/bin
+LINT_VERSION := 2.15.0
+LINT         := $(TOOLS)/golangci-lint
+
+.PHONY: build
+build:
+	CGO_ENABLED=0 go build -o ftpclaim ./cmd/ftpclaim
+
+.PHONY: lint
+lint:
+	@$(LINT) version 2>/dev/null | grep -qF ' $(LINT_VERSION) ' || \
+		GOBIN=$(TOOLS) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
+	$(LINT) run --allow-serial-runners
+
+.PHONY: test-deps
+test-deps:
+	@scripts/deps.sh test
+
+.PHONY: test
+test: test-deps lint
+	go test -race -count=1 -timeout 30m ./...
+
+.PHONY: clean
+clean:
+	rm -rf ftpclaim bin dist

@@ -1,0 +1,101 @@
+package main
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ftpclaim/ftpclaim/internal/config"
+	"github.com/ftpclaim/ftpclaim/internal/console"
+)
+
+// app is what every command shares. Read log and json inside RunE, after load
+// if the command calls it: both depend on the configuration.
+type app struct {
+	stdout, stderr io.Writer
+	log            *slog.Logger
+	logJSON        bool
+	json           bool               // --json: print results with lines
+	lines          *console.JSONLines // on stdout
+
+	// drain is cmd.Context(). It ends at the first SIGINT or SIGTERM, and abort
+	// at the second; the cause of each is an interrupted. A command that has work
+	// to finish does it under abort, and starts no more once drain has ended.
+	drain, abort         context.Context
+	endDrain, endAborted context.CancelCauseFunc
+}
+
+func newApp(stdout, stderr io.Writer) *app {
+	a := &app{stdout: stdout, stderr: stderr, lines: console.NewJSONLines(stdout)}
+	a.abort, a.endAborted = context.WithCancelCause(context.Background())
+	a.drain, a.endDrain = context.WithCancelCause(a.abort)
+	a.setOutput(config.Process{})
+	return a
+}
+
+func (a *app) setOutput(p config.Process) {
+	a.json, a.logJSON = p.JSON, p.LogFormat == config.LogJSON
+	a.log = console.NewLogger(a.stderr, p.LogLevel, a.logJSON)
+}
+
+// load reads the configuration of a command that called config.AddFlags.
+func (a *app) load(cmd *cobra.Command, args config.Args) (*config.Config, error) {
+	c, err := config.Load(cmd.Flags(), args)
+	if err != nil {
+		return nil, err
+	}
+	a.setOutput(c.Process)
+	return c, nil
+}
+
+// loadFeed is load for a command that works on one feed.
+func (a *app) loadFeed(cmd *cobra.Command, args config.Args) (config.Feed, error) {
+	c, err := a.load(cmd, args)
+	if err != nil {
+		return config.Feed{}, err
+	}
+	return c.One()
+}
+
+// sourceAndDest reads the arguments [SOURCE [DEST]].
+func sourceAndDest(args []string) config.Args {
+	var given config.Args
+	if len(args) > 0 {
+		given.Source = args[0]
+	}
+	if len(args) > 1 {
+		given.Dest = args[1]
+	}
+	return given
+}
+
+// interrupted is why drain or abort ended.
+type interrupted struct{ signal os.Signal }
+
+func (interrupted) Error() string { return "interrupted" }
+
+// Is lets code that is handed the cause treat it as any other cancellation.
+func (interrupted) Is(target error) bool { return target == context.Canceled }
+
+// abortGrace bounds the clean-up after a second signal.
+const abortGrace = 10 * time.Second
+
+func (a *app) watchSignals() {
+	signals := make(chan os.Signal, 3)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	go func() {
+		a.endDrain(interrupted{<-signals})
+		a.endAborted(interrupted{<-signals})
+		select {
+		case <-signals:
+		case <-time.After(abortGrace):
+		}
+		os.Exit(exitFailed)
+	}()
+}

@@ -1,0 +1,106 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/ftpclaim/ftpclaim/internal/config"
+	"github.com/ftpclaim/ftpclaim/internal/names"
+)
+
+// The exit statuses.
+const (
+	exitDone    = 0
+	exitFailed  = 1  // could not work; any plain error
+	exitUsage   = 2  // wrong usage or configuration; any *config.Error
+	exitPartial = 3  // done, but some file, listing or clean-up needs attention
+	exitBusy    = 75 // another run holds the lock
+)
+
+// exitError gives an error its exit status.
+type exitError struct {
+	status int
+	err    error
+}
+
+func (e *exitError) Unwrap() error { return e.err }
+
+func (e *exitError) Error() string {
+	if e.err == nil {
+		return "exit status " + strconv.Itoa(e.status)
+	}
+	return e.err.Error()
+}
+
+// exitWith makes the process exit with status. It prints err, unless that is nil.
+func exitWith(status int, err error) error { return &exitError{status, err} }
+
+// usageErrorf returns an error that exits 2.
+func usageErrorf(format string, args ...any) error { return config.Errorf(format, args...) }
+
+func statusOf(err error) int {
+	if exit, ok := errors.AsType[*exitError](err); ok {
+		return exit.status
+	}
+	if _, ok := errors.AsType[*config.Error](err); ok {
+		return exitUsage
+	}
+	if err != nil {
+		return exitFailed
+	}
+	return exitDone
+}
+
+// report prints err as the process's one closing message.
+func (a *app) report(err error, args []string) {
+	if exit, ok := errors.AsType[*exitError](err); err == nil || ok && exit.err == nil {
+		return
+	}
+	message := err.Error()
+	if errors.Is(err, context.Canceled) && a.drain.Err() != nil {
+		message = "interrupted"
+	}
+	lines := strings.Split(hidePasswords(message, args), "\n")
+	for i, line := range lines {
+		lines[i] = showOnce(line)
+	}
+	if a.logJSON {
+		a.log.Error(strings.Join(lines, "\n"))
+		return
+	}
+	fmt.Fprintln(a.stderr, "ftpclaim:", strings.Join(lines, "\n"))
+}
+
+// showOnce is names.Show for text in which names may have been shown already.
+func showOnce(s string) string {
+	parts := strings.Split(s, `\`)
+	for i, part := range parts {
+		parts[i] = names.Show(part)
+	}
+	return strings.Join(parts, `\`)
+}
+
+var (
+	passwordInText = regexp.MustCompile(`(://[^\s:/]*:)[^\s/]*@`)
+	passwordInArg  = regexp.MustCompile(`(?s)^(?:[^:]*://)?[^:/]*(:.+@)`)
+)
+
+// hidePasswords guards against messages that repeat an argument, as those of
+// the command-line parser do, when a URL was typed in the wrong place.
+func hidePasswords(message string, args []string) string {
+	for _, arg := range args {
+		m := passwordInArg.FindStringSubmatch(arg)
+		if m == nil || strings.HasPrefix(m[1], "://") {
+			continue
+		}
+		quoted := strconv.Quote(m[1])
+		for _, form := range []string{m[1], names.Show(m[1]), quoted[1 : len(quoted)-1]} {
+			message = strings.ReplaceAll(message, form, ":***@")
+		}
+	}
+	return passwordInText.ReplaceAllString(message, "$1***@")
+}

@@ -1,0 +1,105 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/ftpclaim/ftpclaim/internal/config"
+)
+
+// The values for a command's GroupID, which is its section in help.
+const (
+	groupDeliver = "deliver"
+	groupOperate = "operate"
+	groupHandOff = "handoff"
+)
+
+var constructors []func(*app) *cobra.Command
+
+// register adds a command. Each command's file calls it from init.
+func register(newCommand func(*app) *cobra.Command) {
+	constructors = append(constructors, newCommand)
+}
+
+func newRootCommand(a *app) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "ftpclaim",
+		Short: "Deliver each file of an FTP directory to exactly one of many workers",
+		Long: `Workers on many machines watch an FTP or SFTP directory. They race for each file
+in ZooKeeper, and exactly one publishes it into its destination, complete and durable.
+
+Exit status: 0 done; 1 could not work; 2 wrong usage or configuration;
+3 done, but a file, a listing or a clean-up needs attention; 75 another run holds the lock.`,
+		Example: `  ftpclaim run --once ftp://user@host/outbox ./incoming --password-file ./password
+  ftpclaim run --zk zk1,zk2,zk3 --feed orders ftp://host/orders /srv/orders`,
+		Version:           buildInfo().Version,
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		DisableAutoGenTag: true,
+	}
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	root.SetFlagErrorFunc(explainFlagError)
+	root.SetUsageFunc(printUsage)
+	root.AddGroup(
+		&cobra.Group{ID: groupDeliver, Title: "Deliver files"},
+		&cobra.Group{ID: groupOperate, Title: "Ask and repair"},
+		&cobra.Group{ID: groupHandOff, Title: "Hand files on"},
+	)
+	config.AddFlags(root.PersistentFlags(), config.Output)
+	for _, newCommand := range constructors {
+		root.AddCommand(newCommand(a))
+	}
+	return root
+}
+
+// execute runs a command line and returns the exit status.
+func (a *app) execute(args []string) int {
+	root := newRootCommand(a)
+	root.SetArgs(append([]string{}, args...))
+
+	// What fails before a command starts is wrong usage.
+	started := false
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		if err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
+			return err
+		}
+		started = true
+		output, err := config.LoadOutput(cmd.Flags())
+		if err == nil {
+			a.setOutput(output)
+		}
+		return err
+	}
+	cmd, err := root.ExecuteContextC(a.drain)
+	if err != nil && !started {
+		message := strings.Join(strings.Fields(err.Error()), " ")
+		message = strings.Replace(message, " Did you mean this? ", "; did you mean: ", 1)
+		err = usageErrorf("%s (see '%s --help')", message, cmd.CommandPath())
+	}
+	a.report(err, args)
+	return statusOf(err)
+}
+
+// explainFlagError names the nearest flag, and repeats nothing that may be a password.
+func explainFlagError(cmd *cobra.Command, err error) error {
+	unknown, ok := errors.AsType[*pflag.NotExistError](err)
+	if !ok {
+		return err
+	}
+	name := unknown.GetSpecifiedName()
+	if unknown.GetSpecifiedShortnames() != "" {
+		return fmt.Errorf("unknown flag -%s; long flags start with two dashes", name)
+	}
+	var known []string
+	cmd.Flags().VisitAll(func(f *pflag.Flag) { known = append(known, f.Name) })
+	if slices.Contains([]string{"password", "zk-auth"}, name) && slices.Contains(known, name+"-file") {
+		return fmt.Errorf("there is no --%s, since other users can see a command line: use --%[1]s-file", name)
+	}
+	return fmt.Errorf("unknown flag --%s%s", name, strings.Replace(config.DidYouMean(name, known), "mean ", "mean --", 1))
+}

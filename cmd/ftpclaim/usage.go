@@ -1,0 +1,74 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/ftpclaim/ftpclaim/internal/config"
+)
+
+const helpWidth = 110
+
+// flagSection is the flags of one command under one heading. The command's own
+// flags have none.
+type flagSection struct {
+	heading string
+	flags   *pflag.FlagSet
+}
+
+// flagSections groups a command's flags, with its own first.
+func flagSections(cmd *cobra.Command) []flagSection {
+	sections := []flagSection{{}}
+	add := func(f *pflag.Flag) {
+		if f.Hidden || f.Name == "help" {
+			return
+		}
+		heading := config.Heading(f)
+		i := slices.IndexFunc(sections, func(s flagSection) bool { return s.heading == heading })
+		if i < 0 {
+			i, sections = len(sections), append(sections, flagSection{heading: heading})
+		}
+		if sections[i].flags == nil {
+			sections[i].flags = new(pflag.FlagSet)
+		}
+		sections[i].flags.AddFlag(f)
+	}
+	cmd.LocalFlags().VisitAll(add)
+	cmd.InheritedFlags().VisitAll(add)
+	return slices.DeleteFunc(sections, func(s flagSection) bool { return s.flags == nil })
+}
+
+// printUsage is cobra's usage text, but with flags under headings.
+func printUsage(cmd *cobra.Command) error {
+	var b strings.Builder
+	if cmd.HasAvailableSubCommands() {
+		fmt.Fprintf(&b, "Usage:\n  %s COMMAND [flags]\n", cmd.CommandPath())
+	} else {
+		fmt.Fprintf(&b, "Usage:\n  %s\n", cmd.UseLine())
+	}
+	if cmd.HasExample() {
+		fmt.Fprintf(&b, "\nExamples:\n%s\n", strings.TrimRight(cmd.Example, "\n"))
+	}
+	for _, group := range slices.Concat(cmd.Groups(), []*cobra.Group{{Title: "Commands"}}) {
+		title := "\n" + group.Title + ":\n"
+		for _, sub := range cmd.Commands() {
+			if sub.GroupID == group.ID && sub.IsAvailableCommand() {
+				fmt.Fprintf(&b, "%s  %-12s%s\n", title, sub.Name(), sub.Short)
+				title = ""
+			}
+		}
+	}
+	for _, s := range flagSections(cmd) {
+		fmt.Fprintf(&b, "\n%s:\n%s", cmp.Or(s.heading, "Flags"), s.flags.FlagUsagesWrapped(helpWidth))
+	}
+	if cmd.HasAvailableSubCommands() {
+		fmt.Fprintf(&b, "\nRun '%s COMMAND --help' for a command's flags and examples.\n", cmd.CommandPath())
+	}
+	_, err := fmt.Fprint(cmd.OutOrStderr(), b.String())
+	return err
+}
