@@ -1,0 +1,101 @@
+package console
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/ftpclaim/ftpclaim/internal/names"
+	"github.com/ftpclaim/ftpclaim/worker"
+)
+
+// Report tells what one feed's worker does.
+type Report struct {
+	Feed   string
+	Log    *slog.Logger
+	Screen *Screen
+	// Lines is nil without --json.
+	Lines *JSONLines
+}
+
+// eventLine is the JSON form of an event.
+type eventLine struct {
+	Time    time.Time        `json:"time"`
+	Feed    string           `json:"feed"`
+	Event   worker.EventKind `json:"event"`
+	Path    string           `json:"path"`
+	Name    string           `json:"name,omitempty"`
+	Size    *int64           `json:"size,omitempty"`
+	SHA256  string           `json:"sha256,omitempty"`
+	Seconds float64          `json:"seconds,omitempty"`
+	Cause   worker.Cause     `json:"cause,omitempty"`
+	Error   string           `json:"error,omitempty"`
+}
+
+// level is how much an event matters. Those below Info are not in the JSON either.
+func level(e worker.Event) slog.Level {
+	switch e.Kind {
+	case worker.EventDelivered, worker.EventUnchanged, worker.EventRemoved, worker.EventSkipped, worker.EventTakenOver:
+		return slog.LevelInfo
+	case worker.EventParked, worker.EventRefused:
+		return slog.LevelError
+	case worker.EventFailed, worker.EventCleanFailed, worker.EventIncomplete, worker.EventClaimFailed:
+		return slog.LevelWarn
+	case worker.EventReleased:
+		if e.Err != nil {
+			return slog.LevelWarn
+		}
+	default: // a failed scan is logged by the worker, once an outage
+	}
+	return slog.LevelDebug
+}
+
+// Event is for worker.Config.OnEvent.
+func (r *Report) Event(e worker.Event) {
+	level := level(e)
+	if level < slog.LevelInfo && !r.Log.Enabled(context.Background(), level) {
+		return
+	}
+	line := eventLine{
+		Time: e.Time.UTC(), Feed: r.Feed, Event: e.Kind, Path: e.Path.String(), Name: names.Show(e.Name),
+		SHA256: e.SHA256, Seconds: e.Took.Round(time.Microsecond).Seconds(), Cause: e.Cause,
+	}
+	attrs := []slog.Attr{slog.String("path", line.Path)}
+	if e.Name != "" {
+		attrs = append(attrs, slog.String("name", line.Name))
+	}
+	if e.Size > 0 || e.Err == nil {
+		line.Size, attrs = &e.Size, append(attrs, slog.Int64("size", e.Size))
+	}
+	if e.Err != nil {
+		line.Error = e.Err.Error()
+		attrs = append(attrs, slog.String("error", line.Error))
+	}
+	if r.Lines != nil && level >= slog.LevelInfo {
+		r.written(r.Lines.Write(line))
+	}
+	// The bars or the JSON already tell of the files that went well.
+	if level == slog.LevelInfo && e.Kind != worker.EventTakenOver && (r.Lines != nil || r.Screen.drawn()) {
+		level = slog.LevelDebug
+	}
+	r.Log.LogAttrs(context.Background(), level, string(e.Kind), attrs...)
+}
+
+func (r *Report) written(err error) {
+	if err != nil {
+		r.Log.Error("cannot write to stdout", "error", err)
+	}
+}
+
+// Show draws a worker's progress, if there is a terminal. Call stop when the
+// worker has ended: it gives the closing summary.
+func (r *Report) Show(status func() worker.Status) (stop func()) {
+	began := time.Now()
+	stopBars := r.Screen.follow(r.Feed, status)
+	return func() {
+		stopBars()
+		if last := status(); !last.LastScan.IsZero() || last.Done != (worker.Totals{}) {
+			r.summarize(last, time.Since(began))
+		}
+	}
+}
