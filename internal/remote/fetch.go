@@ -59,8 +59,8 @@ func (p *Pool) fetch(ctx context.Context, d *download) error {
 			return faultf(nil, "the transfer keeps failing at byte %d of %d (%v); check the file on the server, and --io-timeout", d.offset, d.stamp.Size, err)
 		}
 		p.log.Debug("trying a transfer again", "path", names.Show(d.path), "offset", d.offset, "cause", err)
-		spent := time.Duration(fullPatience - left)
-		if err := pause(ctx, p.pace.retry*max(0, spent-1)*spent); err != nil {
+		spent := int(fullPatience - left)
+		if err := pause(ctx, p.pace.retry*time.Duration((spent-1)*spent)); err != nil {
 			return err
 		}
 	}

@@ -127,21 +127,39 @@ func (s *ftpSession) probeFor(paths []string) error {
 	return nil
 }
 
-// askAll gets the replies to commands, in one round trip if the server can take it.
+// batchBytes are the sizes that a batch of commands may have, best first.
+//
+// With the first, the server's replies fit the socket buffers while we are
+// still writing. ProFTPD joins two commands if one of its reads ends between a
+// CR and its LF, so it gets the second, which is one TCP segment. The third
+// fits the smallest command buffers.
+var batchBytes = [...]int{24 << 10, 1200, 500}
+
+// askAll gets the replies to commands, in few round trips if the server can take it.
 func (s *ftpSession) askAll(commands []string) ([]reply, error) {
-	// The server's replies must fit its socket buffer while we are still writing.
-	const mostCommands, mostBytes = 256, 24 << 10
+	const mostCommands = 256
+	f := s.server
+	level := f.batchLevel.Load()
+	if strings.Contains(s.greeting, "ProFTPD") {
+		level = max(level, 1)
+	}
 	replies := make([]reply, len(commands))
 	for start := 0; start < len(commands); {
-		end, size := start+1, len(commands[start])
-		for s.server.pipelined.Load() && end < len(commands) && end-start < mostCommands && size < mostBytes {
-			size += len(commands[end])
+		end, size := start+1, len(commands[start])+2
+		for f.pipelined.Load() && end < len(commands) && end-start < mostCommands {
+			if size += len(commands[end]) + 2; size > batchBytes[level] {
+				break
+			}
 			end++
 		}
 		if err := s.control.send(commands[start:end]...); err != nil {
 			return nil, err
 		}
 		if err := s.control.receiveAll(replies[start:end]); err != nil {
+			// Failing in the middle, unlike a connection that was dead already, may be the batch's doing.
+			if replies[start].code != 0 && replies[start].code != 421 && s.alive.Err() == nil {
+				f.batchLevel.Store(min(level+1, int32(len(batchBytes)-1)))
+			}
 			return nil, err
 		}
 		start = end

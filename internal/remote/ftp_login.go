@@ -31,6 +31,7 @@ type ftpServer struct {
 	probed     atomic.Bool
 	pipelined  atomic.Bool
 	strikes    atomic.Int32 // pipelined transfers in a row that only worked when repeated step by step
+	batchLevel atomic.Int32 // an index into batchBytes
 	noEPSV     atomic.Bool
 	noMLSD     atomic.Bool
 	noDashA    atomic.Bool // LIST takes -a for a name

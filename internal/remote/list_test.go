@@ -225,6 +225,27 @@ func TestServersThatLackCommands(t *testing.T) {
 	}
 }
 
+// The padding moves a line end across each place where one of the server's reads can stop.
+func TestProFTPDNeverJoinsCommands(t *testing.T) {
+	t.Parallel()
+	for _, ident := range []string{"ServerIdent on", "ServerIdent off"} {
+		b := direct(t, ftpbed.Start(t, ftpbed.Options{Kind: ftpbed.ProFTPD, Config: []string{ident}}), Options{})
+		put(t, b.Server, "f", 7)
+		// A path of even length makes lines of odd length, so some padding is sure to hit.
+		file := b.Path("f")
+		file = strings.Repeat("/", 20+len(file)%2) + file
+		for pad := range len(file) + 7 {
+			paths := slices.Repeat([]string{file}, 100)
+			paths[0] = strings.Repeat("/", pad) + file
+			for i, r := range b.pool.Stat(t.Context(), paths) {
+				if r.Err != nil || r.Stamp.Size != 7 {
+					t.Fatalf("%s, padding %d, path %d: %v", ident, pad, i, r)
+				}
+			}
+		}
+	}
+}
+
 func TestServerThatTrimsNames(t *testing.T) {
 	t.Parallel()
 	trim := func(line string) string { return strings.TrimRight(line, " ") }

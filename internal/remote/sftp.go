@@ -27,12 +27,22 @@ const (
 	sftpEntryBytes = 256
 )
 
-var sftpBuffers = sync.Pool{New: func() any { return new([sftpWindow]byte) }}
+// sftpBuffers returns a pool's buffers. A buffer's size is also how much a
+// transfer has in flight, of which the libraries keep several copies, so many
+// connections each get less.
+func sftpBuffers(connections int) *sync.Pool {
+	size := min(max(4*sftpWindow/connections, sftpWindow/8), sftpWindow)
+	return &sync.Pool{New: func() any {
+		buf := make([]byte, size)
+		return &buf
+	}}
+}
 
 // sftpSession is one SSH connection with one SFTP channel.
 type sftpSession struct {
 	socket   *watchedConn
 	client   *sftp.Client
+	buffers  *sync.Pool
 	timeout  time.Duration
 	greeting string
 	alive    context.Context
@@ -178,9 +188,9 @@ func (s *sftpSession) read(d *download) error {
 }
 
 func (s *sftpSession) copy(file *sftp.File, d *download) error {
-	pooled, _ := sftpBuffers.Get().(*[sftpWindow]byte)
-	defer sftpBuffers.Put(pooled)
-	buf := d.throttle.clip(pooled[:])
+	pooled, _ := s.buffers.Get().(*[]byte)
+	defer s.buffers.Put(pooled)
+	buf := d.throttle.clip(*pooled)
 	for d.offset < d.stamp.Size {
 		s.expect()
 		n, readErr := file.ReadAt(buf[:min(int64(len(buf)), d.stamp.Size-d.offset)], d.offset)
@@ -211,14 +221,14 @@ func (s *sftpSession) store(path string, from io.Reader) error {
 	} else if err != nil {
 		return s.explain(err, refused)
 	}
-	pooled, _ := sftpBuffers.Get().(*[sftpWindow]byte)
-	defer sftpBuffers.Put(pooled)
+	pooled, _ := s.buffers.Get().(*[]byte)
+	defer s.buffers.Put(pooled)
 	for more := true; more && err == nil; {
 		s.rest()
-		n, readErr := from.Read(pooled[:])
+		n, readErr := from.Read(*pooled)
 		s.expect()
 		if more = readErr == nil; more || errors.Is(readErr, io.EOF) && !isLocal(readErr) {
-			_, err = file.Write(pooled[:n])
+			_, err = file.Write((*pooled)[:n])
 		} else {
 			err = readErr
 		}

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/pkg/sftp"
@@ -28,10 +29,11 @@ type sshServer struct {
 	options Options
 	connect time.Duration
 	keys    []ssh.Signer
+	buffers *sync.Pool
 }
 
 func sftpDialer(u URL, o Options, connect time.Duration) (func(context.Context) (session, error), error) {
-	h := &sshServer{url: u, options: o, connect: connect}
+	h := &sshServer{url: u, options: o, connect: connect, buffers: sftpBuffers(o.Connections)}
 	if err := h.loadKeys(); err != nil {
 		return nil, err
 	}
@@ -194,7 +196,7 @@ func (h *sshServer) dial(ctx context.Context) (session, error) {
 	if err != nil {
 		return nil, unreachable(h.url, err)
 	}
-	s := &sftpSession{socket: &watchedConn{Conn: conn}, timeout: h.options.IOTimeout}
+	s := &sftpSession{socket: &watchedConn{Conn: conn}, buffers: h.buffers, timeout: h.options.IOTimeout}
 	s.alive, s.cancel = context.WithCancel(context.Background())
 	stop := context.AfterFunc(ctx, s.abort)
 	var keyring net.Conn

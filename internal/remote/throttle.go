@@ -45,7 +45,7 @@ type upload struct {
 
 func (u *upload) Read(buf []byte) (int, error) {
 	n, err := u.from.Read(u.throttle.clip(buf))
-	if err == nil || err == io.EOF { //nolint:errorlint // an error that wraps EOF is a failure
+	if err == nil || err == io.EOF { // an error that wraps EOF is a failure
 		if stop := u.throttle.wait(u.life, n); stop != nil {
 			return 0, stop
 		}

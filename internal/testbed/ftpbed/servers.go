@@ -10,6 +10,7 @@ import (
 	"maps"
 	"os"
 	"os/exec"
+	"os/user"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -106,6 +107,15 @@ func (s *Server) proftpd() (launch, error) {
 		config = append(config, "DefaultRoot ~")
 	} else {
 		s.Dir = s.Root
+		me, err := user.Current()
+		if err != nil {
+			return launch{}, err
+		}
+		group, err := user.LookupGroupId(strconv.Itoa(os.Getgid()))
+		if err != nil {
+			return launch{}, err
+		}
+		config = append(config, "User "+me.Username, "Group "+group.Name)
 	}
 	if !o.Writable {
 		config = append(config, "<Limit WRITE>", "DenyAll", "</Limit>")
@@ -214,7 +224,7 @@ func (s *Server) openSSH() (launch, error) {
 	hash, id, err1 := s.account()
 	host, err2 := writeSSHKey(s.file("host_key"), false)
 	_, err3 := writeSSHKey(s.file("host_rsa"), true) // not in known_hosts, as is usual for all but one key
-	user, err4 := writeSSHKey(s.SSHKey, false)
+	client, err4 := writeSSHKey(s.SSHKey, false)
 	if err := errors.Join(err1, err2, err3, err4); err != nil {
 		return launch{}, err
 	}
@@ -228,7 +238,7 @@ func (s *Server) openSSH() (launch, error) {
 		"passwd":     s.User + ":x:" + id + "::" + s.Root + ":/bin/sh",
 		"shadow":     s.User + ":" + hash + ":19000:0:99999:7:::",
 		"group":      s.User + ":x:" + group + ":",
-		"authorized": string(ssh.MarshalAuthorizedKey(user)),
+		"authorized": string(ssh.MarshalAuthorizedKey(client)),
 		// The first setting of a keyword counts.
 		"config": strings.Join(slices.Concat(s.options.Config, []string{
 			"ListenAddress " + s.Addr, "HostKey " + s.file("host_key"), "HostKey " + s.file("host_rsa"), "PidFile none",
