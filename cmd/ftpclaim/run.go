@@ -65,6 +65,10 @@ func (a *app) runFeeds(c *config.Config) error {
 	log := console.NewLogger(screen, c.LogLevel, a.logJSON)
 	defer context.AfterFunc(a.drain, func() { log.Info("finishing the transfers in progress; a second signal aborts them") })()
 
+	watch, err := startMonitoring(c, log)
+	if err != nil {
+		return err
+	}
 	errs := make([]error, len(c.Feeds))
 	var feeds sync.WaitGroup
 	for i, feed := range c.Feeds {
@@ -76,14 +80,15 @@ func (a *app) runFeeds(c *config.Config) error {
 			report.Lines = a.lines
 		}
 		feeds.Go(func() {
-			err := a.runFeed(feed, c.Once, report)
+			err := a.runFeed(feed, c.Once, report, watch)
+			watch.ended(feed, err)
 			if errs[i] = inFeed(c, feed, err); err != nil && len(c.Feeds) > 1 && !c.Once {
 				report.Log.Error("this feed has stopped", "error", err)
 			}
 		})
 	}
 	feeds.Wait()
-	return worst(errs)
+	return worst(append(errs, watch.close(errs)))
 }
 
 func inFeed(c *config.Config, feed config.Feed, err error) error {
@@ -105,7 +110,7 @@ func worst(errs []error) error {
 	return nil
 }
 
-func (a *app) runFeed(feed config.Feed, once bool, report *console.Report) error {
+func (a *app) runFeed(feed config.Feed, once bool, report *console.Report, watch *monitoring) error {
 	ctx, abort := context.WithCancelCause(a.abort)
 	defer abort(nil)
 	var private *privatezk.Server
@@ -128,10 +133,11 @@ func (a *app) runFeed(feed config.Feed, once bool, report *console.Report) error
 		return err
 	}
 	cfg.OnEvent = report.Event
-	w, err := worker.New(cfg)
+	w, detach, err := watch.newWorker(feed, cfg)
 	if err != nil {
 		return exitWith(exitUsage, err)
 	}
+	defer detach()
 	defer context.AfterFunc(a.drain, w.Drain)()
 	stopShowing := report.Show(w.Status)
 	err = w.Run(ctx)

@@ -6,7 +6,7 @@ rule_files: [rules.yml]
 evaluation_interval: 1m
 
 tests:
-  - name: a healthy fleet is quiet, with a stand-by and with an hourly cron job
+  - name: a healthy fleet is quiet, with a stand-by, an hourly cron job and a long --once run
     interval: 1m
     input_series:
       - &up {series: 'up{job="ftpclaim",instance="w1"}', values: 1x420}
@@ -24,6 +24,10 @@ tests:
       - {series: 'ftpclaim_worker_state{feed="a",instance="w2",state="standing-by"}', values: 1x420}
       - {series: 'ftpclaim_last_seen_timestamp_seconds{feed="b",instance="n",mode="once"}', values: 1x59 3601x59 7201x30}
       - {series: 'ftpclaim_last_scan_timestamp_seconds{feed="b",instance="n"}', values: 1x59 3601x59 7201x30}
+      - {series: 'ftpclaim_last_seen_timestamp_seconds{feed="c",instance="n",mode="once"}', values: 1+60x100 6001x50}
+      - {series: 'ftpclaim_last_scan_timestamp_seconds{feed="c",instance="n"}', values: 1x150}
+      - {series: 'ftpclaim_worker_state{feed="c",instance="n",state="working"}', values: 1x100 0x50}
+      - {series: 'ftpclaim_worker_state{feed="c",instance="n",state="stopped"}', values: 0x100 1x50}
     promql_expr_test:
       - {expr: 'count_over_time(ALERTS{alertstate="firing"}[1d])', eval_time: 150m, exp_samples: []}
       - {expr: 'ALERTS{alertstate="firing",feed="a"}', eval_time: 7h, exp_samples: []}

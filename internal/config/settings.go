@@ -84,7 +84,7 @@ func settings(p *Process, f *Feed) []setting {
 	)
 	add(Listener,
 		setting{name: "listen", kind: "ADDR", set: text(&p.Listen, checkListen),
-			usage: "serve metrics, health and the status page on this address, such as 127.0.0.1:9721"},
+			usage: "serve metrics, health and the status page on this address, such as 127.0.0.1:9464"},
 		setting{name: "metrics-file", kind: kindFile, set: text(&p.MetricsFile),
 			usage: "write metrics to this file, for node_exporter's textfile collector"},
 		setting{name: "web-config-file", kind: kindFile, set: text(&p.WebConfigFile),

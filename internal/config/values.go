@@ -186,7 +186,7 @@ func validPort(s string) bool {
 
 func checkListen(s string) error {
 	if _, port, err := net.SplitHostPort(s); err != nil || !validPort(port) {
-		return errors.New("want host:port or :port, such as 127.0.0.1:9721")
+		return errors.New("want host:port or :port, such as 127.0.0.1:9464")
 	}
 	return nil
 }

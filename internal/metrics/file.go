@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"time"
@@ -30,15 +31,51 @@ type File struct {
 // File returns the set's file at path. It does not touch the disk.
 func (s *Set) File(path string) *File { return &File{path: path, set: s} }
 
-// Write replaces the file atomically.
-func (f *File) Write() error {
-	if err := f.write(); err != nil {
-		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-			err = pathErr.Err // it names a temporary file
-		}
-		return fmt.Errorf("cannot write the metrics file %s: %w", names.Show(f.path), err)
+// Check reports whether the file can be written, and leaves it as it is.
+func (f *File) Check() error {
+	if _, err := f.read(); err != nil {
+		return f.explain(err)
 	}
-	return nil
+	probe, err := os.CreateTemp(filepath.Dir(f.path), ".*.tmp")
+	if err == nil {
+		err = errors.Join(probe.Close(), os.Remove(probe.Name()))
+	}
+	return f.explain(err)
+}
+
+// Write replaces the file atomically.
+func (f *File) Write() error { return f.explain(f.write()) }
+
+// Renew writes the file from time to time, until ctx ends. A [Once] run does so
+// only if it is long. What it knows at first is less than the last run left,
+// and the gap would restart every pending alert.
+func (f *File) Renew(ctx context.Context, log *slog.Logger) {
+	wait, interval := time.Second, 15*time.Second
+	if f.set.mode == Once {
+		wait, interval = 10*time.Minute, time.Minute
+	}
+	for failing := false; ; wait = interval {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(wait):
+		}
+		err := f.Write()
+		if err != nil && !failing {
+			log.Warn("the metrics file is out of date", "error", err)
+		}
+		failing = err != nil
+	}
+}
+
+func (f *File) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err // it may name a temporary file
+	}
+	return fmt.Errorf("cannot write the metrics file %s: %w. Give --metrics-file a name of its own in a directory that this user can write", names.Show(f.path), err)
 }
 
 func (f *File) write() error {

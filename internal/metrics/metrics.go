@@ -27,12 +27,13 @@ const (
 // itself, which would clash with node_exporter's own.
 type Set struct {
 	registry *prometheus.Registry
+	mode     Mode
 	feeds    []*Feed
 }
 
 // NewSet returns the metrics of the named feeds, which must be distinct.
 func NewSet(version string, mode Mode, feeds ...string) *Set {
-	s := &Set{registry: prometheus.NewRegistry()}
+	s := &Set{registry: prometheus.NewRegistry(), mode: mode}
 	for _, name := range feeds {
 		registerer := prometheus.WrapRegistererWith(prometheus.Labels{"feed": name}, s.registry)
 		f := newFeed(name, mode, newCounters(registerer))

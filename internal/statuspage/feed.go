@@ -21,7 +21,7 @@ const (
 
 // Feed is the site's view of one feed. It is safe for concurrent use.
 type Feed struct {
-	metrics *metrics.Feed
+	Metrics *metrics.Feed
 	history history
 	// turn is held while the fields below are used. It is a channel so that a
 	// request can give up waiting.
@@ -35,10 +35,13 @@ type Feed struct {
 	closing   sync.WaitGroup
 }
 
-func newFeed(m *metrics.Feed) *Feed { return &Feed{metrics: m, turn: make(chan struct{}, 1)} }
+func newFeed(m *metrics.Feed) *Feed { return &Feed{Metrics: m, turn: make(chan struct{}, 1)} }
 
-// Observe is for [worker.Config.OnEvent].
-func (f *Feed) Observe(e worker.Event) { f.history.add(e) }
+// Observe is for [worker.Config.OnEvent]. It tells Metrics too.
+func (f *Feed) Observe(e worker.Event) {
+	f.Metrics.Observe(e)
+	f.history.add(e)
+}
 
 // Attach says where the feed's ledger is, and with which flags a command reaches
 // it. The page opens a session of its own when it is first looked at, so that

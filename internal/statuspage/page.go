@@ -77,11 +77,11 @@ func (s *Site) page(name string) http.HandlerFunc {
 }
 
 func (s *Site) view(ctx context.Context, f *Feed) view {
-	v := view{Version: s.version, Feed: f.metrics.Name()}
+	v := view{Version: s.version, Feed: f.Metrics.Name()}
 	v.Fleet, v.FleetErr = f.workers(ctx)
-	v.Now, v.Condition = time.Now(), f.metrics.Condition()
+	v.Now, v.Condition = time.Now(), f.Metrics.Condition()
 	for _, other := range s.feeds {
-		v.Feeds = append(v.Feeds, tab{other.metrics.Name(), other.metrics.Condition().State})
+		v.Feeds = append(v.Feeds, tab{other.Metrics.Name(), other.Metrics.Condition().State})
 	}
 	v.Troubled = v.Files.Parked + v.Files.Stranded + v.Files.Refused + v.Files.Uncleaned + v.Files.Incomplete
 	if v.Troubled > 0 {

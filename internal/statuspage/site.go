@@ -55,7 +55,7 @@ func New(set *metrics.Set, version string) *Site {
 
 // Feed returns the feed of that name, or nil.
 func (s *Site) Feed(name string) *Feed {
-	if i := slices.IndexFunc(s.feeds, func(f *Feed) bool { return f.metrics.Name() == name }); i >= 0 {
+	if i := slices.IndexFunc(s.feeds, func(f *Feed) bool { return f.Metrics.Name() == name }); i >= 0 {
 		return s.feeds[i]
 	}
 	return nil
@@ -94,11 +94,11 @@ func (s *Site) probe(passes func(metrics.State) bool) http.HandlerFunc {
 		status := http.StatusOK
 		var body strings.Builder
 		for _, f := range feeds {
-			c := f.metrics.Condition()
+			c := f.Metrics.Condition()
 			if !passes(c.State) {
 				status = http.StatusServiceUnavailable
 			}
-			fmt.Fprintf(&body, "%s: %s", names.Show(f.metrics.Name()), c.State)
+			fmt.Fprintf(&body, "%s: %s", names.Show(f.Metrics.Name()), c.State)
 			if c.Err != nil {
 				body.WriteString(": " + message(c.Err.Error()))
 			}
