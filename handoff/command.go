@@ -25,6 +25,9 @@ type Command struct {
 	Stdout, Stderr io.Writer
 	// Signals, if not nil, are passed on to the command. [Process] passes none.
 	Signals <-chan os.Signal
+	// Started, if not nil, is called with the command's process id, negated as
+	// for kill(2) if it leads a process group. It does unless Stdin is a terminal.
+	Started func(pid int)
 }
 
 func fileBlank(path string) child.Blank {
@@ -35,7 +38,7 @@ func (c Command) spec(lock *filelock.Lock, blanks ...child.Blank) child.Spec {
 	args, env := child.Fill(c.Args, blanks...)
 	return child.Spec{
 		Args: args, Env: env, Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr,
-		Locks: []*filelock.Lock{lock}, Signals: c.Signals,
+		Locks: []*filelock.Lock{lock}, Signals: c.Signals, Started: c.Started,
 	}
 }
 

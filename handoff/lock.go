@@ -21,7 +21,7 @@ var ErrLocked = filelock.ErrHeld
 // procmail's lockfile and anything else that goes by the file's existence.
 //
 // If the holder is killed, the lock stays held while a command begun by
-// [Lock.Start] lives, and is then free for the next [TryLock].
+// [Lock.Run] lives, and is then free for the next [TryLock].
 type Lock struct {
 	path   string
 	held   *filelock.Lock
@@ -87,5 +87,6 @@ func (l *Lock) Run(ctx context.Context, cmd Command) error {
 	if err != nil {
 		return err
 	}
+	failpoint.Hit("lock-started")
 	return process.Wait(ctx)
 }

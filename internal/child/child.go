@@ -35,6 +35,7 @@ type Spec struct {
 	Stdout, Stderr io.Writer
 	Locks          []*filelock.Lock
 	Signals        <-chan os.Signal // passed on to the command
+	Started        func(target int) // called with [Process.Target]
 }
 
 // Process is a running command.
@@ -73,7 +74,7 @@ func Start(s Spec) (*Process, error) {
 	if err := Check(s.Args); err != nil {
 		return nil, err
 	}
-	cmd := exec.Command(s.Args[0], s.Args[1:]...) //nolint:gosec,noctx // The user's command; Wait stops it.
+	cmd := exec.Command(s.Args[0], s.Args[1:]...)
 	cmd.Env = append(os.Environ(), s.Env...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = s.Stdin, s.Stdout, s.Stderr
 	cmd.WaitDelay = grace
@@ -91,7 +92,11 @@ func Start(s Spec) (*Process, error) {
 	for _, l := range s.Locks {
 		l.Adopt(cmd.Process.Pid)
 	}
-	return &Process{cmd: cmd, signals: s.Signals}, nil
+	p := &Process{cmd: cmd, signals: s.Signals}
+	if s.Started != nil {
+		s.Started(p.Target())
+	}
+	return p, nil
 }
 
 func isTerminal(r io.Reader) bool {

@@ -51,6 +51,9 @@ func inCommonUnit(times []Period) []Period {
 	for unit < Day && !slices.ContainsFunc(times, func(p Period) bool { return !p.startsOn(unit + 1) }) {
 		unit++
 	}
+	if unit == Day && !slices.ContainsFunc(times, func(p Period) bool { return p.start.Day() != 1 }) {
+		unit = Month
+	}
 	for i := range times {
 		times[i].unit = unit
 	}

@@ -1,0 +1,111 @@
+package handoff
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func TestReplay(t *testing.T) {
+	files := []string{
+		"a.2004032923.done", "a.2004033000.done", "a.2004033000", "x/a.2004033023.failed", "a.2004033100.done",
+		"a.2004033005.processing", "notes.txt.done",
+	}
+	for _, c := range []struct {
+		opts ReplayOptions
+		want string
+	}{
+		{ReplayOptions{From: "2004-03-30", To: "20040330"}, "a.2004033000~2 x/a.2004033023"},
+		{ReplayOptions{To: "2004033000"}, "a.2004032923 a.2004033000~2"},
+		{ReplayOptions{From: "2004033001", State: Done}, "a.2004033100"},
+		{ReplayOptions{State: Failed}, "x/a.2004033023"},
+		{ReplayOptions{Include: []string{"*.txt"}}, "notes.txt"},
+	} {
+		f := newFolder(t, files...)
+		dry := c.opts
+		dry.DryRun = true
+		planned, err := Replay(t.Context(), f.dir, dry)
+		f.must(err)
+		if f.expect(files...); f.has(".ftpclaim") {
+			t.Error("a dry run made state")
+		}
+		changes, err := Replay(t.Context(), f.dir, c.opts)
+		f.must(err)
+		var got []string
+		for _, change := range changes.Files {
+			if got = append(got, change.To); f.read(change.To) != change.Path+"\n" || f.has(change.Path) {
+				t.Errorf("%v did not happen", change)
+			}
+		}
+		if strings.Join(got, " ") != c.want || !cmp.Equal(planned, changes) {
+			t.Errorf("%+v planned %v and did %v, want %s", c.opts, planned, changes, c.want)
+		}
+	}
+}
+
+func TestReplayRefusesBadChoices(t *testing.T) {
+	for _, opts := range []ReplayOptions{{From: "yesterday"}, {To: "20040230"}, {From: "20040331", To: "20040330"}, {State: Processing}, {Include: []string{"["}}} {
+		if _, err := Replay(t.Context(), t.TempDir(), opts); !errors.Is(err, ErrInvalid) {
+			t.Errorf("%+v gave %v", opts, err)
+		}
+	}
+}
+
+func TestExpire(t *testing.T) {
+	cutoff := time.Date(2004, 3, 30, 8, 30, 0, 0, time.FixedZone("east", 8*3600))
+	old := []string{"i.2004033007.done", "i.2004033007~2.done", "x/w.2004week13.done"}
+	outputs := []string{"o.2004033007", "other.20040101"}
+	kept := []string{
+		"i.2004033008.done", "d.20040330.done", "x/w.2004week14.done", "r.20040101-20040401.done", "o.2004033008",
+		"i.2004010100", "i.2004010101.failed", "i.2004010102.processing", "i.2004010103.copying", "o.2004010100.generating",
+		"notes.done", "i.20040230.done", "m.200401.done", ".dot/i.2004010100.done",
+	}
+	all := slices.Concat(old, outputs, kept)
+	f := newFolder(t, all...)
+	f.must(os.Chtimes(f.path("notes.done"), time.Unix(0, 0), time.Unix(0, 0)))
+	expire := func(opts ExpireOptions, removed, spared int) {
+		t.Helper()
+		if c, err := Expire(t.Context(), f.dir, cutoff, opts); err != nil || len(c.Files) != removed || len(c.Kept) != spared {
+			t.Errorf("%+v gave %+v, %v", opts, c, err)
+		}
+	}
+	expire(ExpireOptions{DryRun: true}, 3, 3)
+	f.expect(all...)
+	expire(ExpireOptions{}, 3, 3)
+	f.expect(slices.Concat(outputs, kept)...)
+	expire(ExpireOptions{Include: []string{"o.*"}}, 1, 0)
+	f.expect(append(kept, "other.20040101")...)
+	expire(ExpireOptions{Include: []string{"*"}}, 1, 4)
+	f.expect(kept...)
+}
+
+func TestStatus(t *testing.T) {
+	f := newFolder(t,
+		"i.2004033005.dat.done", "i.2004033005~2.dat.done", "i.2004033006.dat.failed", "i.2004033007.dat.processing",
+		"i.2004033010.dat", "i.2004033011.dat.copying", "v1.2/README", "v1.2/a.20040230.done")
+	got, err := Status(f.dir, time.UTC)
+	f.must(err)
+	want := []Series{
+		{
+			Name: "i.*.dat", Incoming: 1, Waiting: 1, Running: 1, Done: 2, Failed: 1,
+			First: "2004-03-30T05", Last: "2004-03-30T11", Gaps: []Gap{{"2004-03-30T08", "2004-03-30T09", 2}},
+		},
+		{Name: "v1.2/", Waiting: 1, Done: 1},
+	}
+	if diff := cmp.Diff(want, got.Series); diff != "" {
+		t.Error(diff)
+	}
+	var problems []string
+	for _, p := range append(got.Stuck, got.Warnings...) {
+		problems = append(problems, p.Path)
+	}
+	if fmt.Sprint(problems) != "[i.2004033006.dat.failed v1.2 v1.2/README v1.2/a.20040230.done]" || f.has(".ftpclaim") {
+		t.Errorf("got %v and %v", got.Stuck, got.Warnings)
+	}
+}
