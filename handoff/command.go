@@ -13,7 +13,8 @@ import (
 var ErrCannotRun = child.ErrCannotRun
 
 // Command is a program to run, with no shell. In its arguments {} stands for the
-// absolute path of the file at hand, which is also in $HANDOFF_FILE.
+// absolute path of the file at hand, which is also in $HANDOFF_INPUT for [Process],
+// $HANDOFF_OUTPUT for [Generate] and $HANDOFF_LOCK for [Lock.Run].
 //
 // When the context ends, the command's process group gets SIGTERM, and two
 // seconds later SIGKILL.
@@ -30,16 +31,22 @@ type Command struct {
 	Started func(pid int)
 }
 
-func fileBlank(path string) child.Blank {
-	return child.Blank{Text: "{}", Variable: "HANDOFF_FILE", Value: path}
+// Each role has its own variable, so that one step can run inside another.
+func inputBlank(path string) child.Blank {
+	return child.Blank{Text: "{}", Variable: "HANDOFF_INPUT", Value: path}
+}
+
+func outputBlank(path string) child.Blank {
+	return child.Blank{Text: "{output}", Variable: "HANDOFF_OUTPUT", Value: path}
 }
 
 func (c Command) spec(lock *filelock.Lock, blanks ...child.Blank) child.Spec {
 	args, env := child.Fill(c.Args, blanks...)
-	return child.Spec{
-		Args: args, Env: env, Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr,
-		Locks: []*filelock.Lock{lock}, Signals: c.Signals, Started: c.Started,
+	spec := child.Spec{Args: args, Env: env, Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr, Signals: c.Signals, Started: c.Started}
+	if lock != nil {
+		spec.Locks = append(spec.Locks, lock)
 	}
+	return spec
 }
 
 // createStdout makes the file that a command's standard output goes to. The

@@ -35,7 +35,8 @@ func Generate(ctx context.Context, path string, cmd Command) (err error) {
 	}
 	defer func() { err = errors.Join(err, d.Close()) }()
 
-	blank := fileBlank(d.Path)
+	blank := outputBlank(d.Path)
+	blank.Text = "{}"
 	spec := cmd.spec(d.Lock, blank)
 	if !blank.In(cmd.Args) {
 		stdout, err := createStdout(d.Path)
@@ -60,8 +61,8 @@ func Generate(ctx context.Context, path string, cmd Command) (err error) {
 }
 
 func checkOutputName(path string) error {
-	if info, err := os.Stat(path); path == "" || strings.HasSuffix(path, "/") || err == nil && info.IsDir() {
-		return invalidf("%q is a directory; name the file to write", names.Show(path))
+	if info, err := os.Stat(path); path == "" || strings.HasSuffix(path, "/") || err == nil && !info.Mode().IsRegular() {
+		return invalidf("%q is a directory or a special file; name the file to write", names.Show(path))
 	}
 	if _, state := SplitState(path); state != Ready {
 		return invalidf("%s ends in %s, so it would never be ready; leave that out", names.Show(path), state.suffix())

@@ -15,7 +15,7 @@ import (
 func TestReplay(t *testing.T) {
 	files := []string{
 		"a.2004032923.done", "a.2004033000.done", "a.2004033000", "x/a.2004033023.failed", "a.2004033100.done",
-		"a.2004033005.processing", "notes.txt.done",
+		"a.2004033005.processing", "notes.txt.done", "notes.txt.failed",
 	}
 	for _, c := range []struct {
 		opts ReplayOptions
@@ -24,8 +24,8 @@ func TestReplay(t *testing.T) {
 		{ReplayOptions{From: "2004-03-30", To: "20040330"}, "a.2004033000~2 x/a.2004033023"},
 		{ReplayOptions{To: "2004033000"}, "a.2004032923 a.2004033000~2"},
 		{ReplayOptions{From: "2004033001", State: Done}, "a.2004033100"},
-		{ReplayOptions{State: Failed}, "x/a.2004033023"},
-		{ReplayOptions{Include: []string{"*.txt"}}, "notes.txt"},
+		{ReplayOptions{State: Failed}, "x/a.2004033023 notes.txt"},
+		{ReplayOptions{Include: []string{"*.txt"}}, "notes.txt notes~2.txt"},
 	} {
 		f := newFolder(t, files...)
 		dry := c.opts

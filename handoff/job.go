@@ -103,10 +103,11 @@ func (p *processor) launch(j job, outputPath string) (wait func(context.Context)
 	}
 	input, err := os.Open(p.abs(j.file.path()))
 	if err != nil {
-		return func(context.Context) (string, error) { return "", fmt.Errorf("cannot be read: %w", cause(err)) }, nil
+		failure := fmt.Errorf("cannot be read: %w", cause(err))
+		return func(context.Context) (string, error) { return "", failure }, nil
 	}
 	defer input.Close()
-	blanks := []child.Blank{fileBlank(input.Name())}
+	blanks := []child.Blank{inputBlank(input.Name())}
 	var out *output
 	if outputPath != "" {
 		if out, err = p.beginOutput(j.file, input, outputPath); err != nil {

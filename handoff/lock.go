@@ -5,6 +5,8 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 	"sync"
 	"time"
 
@@ -21,7 +23,8 @@ var ErrLocked = filelock.ErrHeld
 // procmail's lockfile and anything else that goes by the file's existence.
 //
 // If the holder is killed, the lock stays held while a command begun by
-// [Lock.Run] lives, and is then free for the next [TryLock].
+// [Lock.Run] lives, and is then free for the next [TryLock]. The zero Lock holds
+// nothing, for a caller whose lock is elsewhere.
 type Lock struct {
 	path   string
 	held   *filelock.Lock
@@ -30,8 +33,8 @@ type Lock struct {
 
 // TryLock takes the lock at path, or fails with [ErrLocked].
 func TryLock(path string) (*Lock, error) {
-	if info, err := os.Stat(path); path == "" || err == nil && info.IsDir() {
-		return nil, invalidf("%q is a directory; name a lock file, such as job.lock", names.Show(path))
+	if info, err := os.Stat(path); path == "" || err == nil && !info.Mode().IsRegular() {
+		return nil, invalidf("%q is a directory or a special file; name a lock file, such as job.lock", names.Show(path))
 	}
 	path, err := filepath.Abs(path)
 	if err != nil {
@@ -79,11 +82,24 @@ func WaitLock(ctx context.Context, path string) (*Lock, error) {
 }
 
 // Unlock removes the lock file. It may be called more than once.
-func (l *Lock) Unlock() error { return l.unlock() }
+func (l *Lock) Unlock() error {
+	if l.held == nil {
+		return nil
+	}
+	return l.unlock()
+}
 
-// Run runs cmd under the lock, with {} for the lock file.
+// nestedStep finds `process ... --` or `generate ... --` in a command line.
+var nestedStep = regexp.MustCompile(`(?s)\s(process|generate)\s.*\s--\s`)
+
+// Run runs cmd under the lock, with {} for the lock file. If cmd is itself a
+// process or generate command, {} is left for that to fill.
 func (l *Lock) Run(ctx context.Context, cmd Command) error {
-	process, err := child.Start(cmd.spec(l.held, fileBlank(l.path)))
+	spec := cmd.spec(l.held, child.Blank{Text: "{}", Variable: "HANDOFF_LOCK", Value: l.path})
+	if l.held == nil || nestedStep.MatchString(strings.Join(cmd.Args, " ")) {
+		spec.Args = cmd.Args
+	}
+	process, err := child.Start(spec)
 	if err != nil {
 		return err
 	}

@@ -10,16 +10,11 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/ftpclaim/ftpclaim/internal/child"
 	"github.com/ftpclaim/ftpclaim/internal/draft"
 	"github.com/ftpclaim/ftpclaim/internal/durable"
 	"github.com/ftpclaim/ftpclaim/internal/failpoint"
 	"github.com/ftpclaim/ftpclaim/internal/names"
 )
-
-func outputBlank(path string) child.Blank {
-	return child.Blank{Text: "{output}", Variable: "HANDOFF_OUTPUT", Value: path}
-}
 
 // output is the file that a job is producing.
 type output struct {

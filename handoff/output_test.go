@@ -28,7 +28,7 @@ func TestOutputNames(t *testing.T) {
 func TestUnusableTemplatesAreRefusedBeforeAnyWork(t *testing.T) {
 	f, out := newFolder(t, "i.20040330"), newFolder(t)
 	f.must(os.Symlink(f.dir, out.path("link")))
-	for _, template := range []string{out.path("same.dat"), out.path("{nmae}"), out.path("%Q"), out.path("{name}.done"), f.path("sub/o.{time}"), out.path("link/o.{time}")} {
+	for _, template := range []string{out.path("same.dat"), out.path("{unknown}"), out.path("%Q"), out.path("{name}.done"), f.path("sub/o.{time}"), out.path("link/o.{time}")} {
 		if _, err := Process(t.Context(), f.dir, succeed, ProcessOptions{Once: true, Output: template}); !errors.Is(err, ErrInvalid) {
 			t.Errorf("%s gave %v", template, err)
 		}

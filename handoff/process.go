@@ -94,7 +94,7 @@ func Process(ctx context.Context, dir string, cmd Command, opts ProcessOptions) 
 		return Summary{}, err
 	}
 	// A command that is the file itself can only be checked file by file.
-	if len(cmd.Args) == 0 || !fileBlank("").In(cmd.Args[:1]) {
+	if len(cmd.Args) == 0 || !inputBlank("").In(cmd.Args[:1]) {
 		if err := child.Check(cmd.Args); err != nil {
 			return Summary{}, err
 		}

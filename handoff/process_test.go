@@ -120,6 +120,17 @@ func TestACommandThatCannotStartFailsNoFile(t *testing.T) {
 	}
 }
 
+func TestAnInputThatCannotBeOpenedFailsWithTheReason(t *testing.T) {
+	f := newFolder(t)
+	tree, err := openTree(f.dir, nil)
+	f.must(err)
+	wait, err := (&processor{tree: tree, cmd: succeed}).launch(job{file: newFile(".", "a.dat", Processing)}, "")
+	f.must(err)
+	if _, err := wait(t.Context()); !errors.Is(err, os.ErrNotExist) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestACommandMayRemoveItsFile(t *testing.T) {
 	f := newFolder(t, "a.dat")
 	f.once(Command{Args: []string{"rm", "{}"}}, ProcessOptions{}, Summary{Done: 1})

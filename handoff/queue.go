@@ -128,6 +128,7 @@ func (p *processor) review(s *series) (stopped bool) {
 	})
 	if writing, _ := filelock.OpenForWriting(p.abs(next.path())); writing && next.state == Ready {
 		s.delay = errors.New("it is still open for writing; a producer should write it as .copying and then rename it")
+		p.tell(Event{Kind: EventWaiting, Path: next.path(), Err: s.delay}) // the writer may never finish
 	}
 	return stopped
 }

@@ -63,12 +63,13 @@ func Replay(ctx context.Context, dir string, opts ReplayOptions) (Changes, error
 			return err
 		}
 		c.Problems = l.problems
+		planned := map[string]bool{}
 		for _, f := range l.files {
 			if !inRange(f.time.First) || ctx.Err() != nil {
 				continue
 			}
 			if opts.DryRun {
-				c.Files = append(c.Files, Change{f.path(), t.freeName(f)})
+				c.Files = append(c.Files, Change{f.path(), t.planName(f, planned)})
 				continue
 			}
 			to, err := t.move(f, Ready)
@@ -85,12 +86,14 @@ func Replay(ctx context.Context, dir string, opts ReplayOptions) (Changes, error
 	return c.Changes, err
 }
 
-// freeName predicts the path that move would give f to make it ready.
-func (t *tree) freeName(f file) string {
+// planName predicts the path that move would give f to make it ready, and adds
+// it to those that are planned.
+func (t *tree) planName(f file, planned map[string]bool) string {
 	g := f
-	for g.name == f.name && t.has(g.as(Ready)) || g.name != f.name && t.usesName(g) {
+	for planned[g.as(Ready)] || t.has(g.as(Ready)) || g.name != f.name && t.usesName(g) {
 		g = f.renumbered(g.number + 1)
 	}
+	planned[g.as(Ready)] = true
 	return g.as(Ready)
 }
 

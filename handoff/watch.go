@@ -40,7 +40,7 @@ func (w *watcher) relay() {
 			if !e.Has(fsnotify.Create|fsnotify.Rename|fsnotify.Remove) || strings.HasPrefix(filepath.Base(e.Name), ".") {
 				continue
 			}
-		case <-w.events.Errors: // events were lost
+		case <-w.events.Errors: //nolint:errcheck // Whatever was lost, a look finds.
 		case <-due:
 			due = nil
 			select {

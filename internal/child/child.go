@@ -24,9 +24,6 @@ var ErrCannotRun = errors.New("cannot run")
 // grace is how long a command has between SIGTERM and SIGKILL.
 const grace = 2 * time.Second
 
-// firstLockFD keeps locks clear of the descriptors that scripts redirect.
-const firstLockFD = 60
-
 // Spec describes a command.
 type Spec struct {
 	Args           []string
@@ -80,12 +77,7 @@ func Start(s Spec) (*Process, error) {
 	cmd.WaitDelay = grace
 	// Only the terminal's own process group may read from it.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: !isTerminal(s.Stdin)}
-	if len(s.Locks) > 0 {
-		cmd.ExtraFiles = make([]*os.File, firstLockFD-3)
-	}
-	for _, l := range s.Locks {
-		cmd.ExtraFiles = append(cmd.ExtraFiles, l.File())
-	}
+	cmd.ExtraFiles = extraFiles(s.Locks)
 	if err := cmd.Start(); err != nil {
 		return nil, cannotRun(s.Args[0], err)
 	}
@@ -144,7 +136,7 @@ func (p *Process) stop(exited <-chan error) {
 		}
 		time.Sleep(10 * time.Millisecond)
 	}
-	<-exited
+	<-exited //nolint:errcheck // How a stopped command ends does not matter.
 }
 
 func (p *Process) signal(sig syscall.Signal) {

@@ -1,0 +1,151 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+	_ "time/tzdata" // for --zone on hosts with no zone files
+
+	"github.com/spf13/cobra"
+
+	"github.com/ftpclaim/ftpclaim/handoff"
+	"github.com/ftpclaim/ftpclaim/internal/child"
+	"github.com/ftpclaim/ftpclaim/internal/names"
+)
+
+// What the hand-off commands share.
+
+// pathThenCommand checks the arguments `what -- CMD ARG...`.
+func pathThenCommand(what string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch dash := cmd.ArgsLenAtDash(); {
+		case dash < 0 || dash == len(args):
+			return fmt.Errorf("give %s, then --, then the command to run", what)
+		case dash != 1:
+			return fmt.Errorf("give exactly one %s before --, not %d; write a name that starts with a dash as ./-name", what, dash)
+		}
+		return nil
+	}
+}
+
+func oneDir(_ *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return fmt.Errorf("give one DIR, not %d; put quotes around a glob", len(args))
+	}
+	return nil
+}
+
+// command is the user's command, with this process's streams. With --json,
+// stdout is for ftpclaim's own lines.
+func (a *app) command(args []string) handoff.Command {
+	c := handoff.Command{Args: slices.Clone(args), Stdin: os.Stdin, Stdout: a.stdout, Stderr: a.stderr}
+	if a.json {
+		c.Stdout = a.stderr
+	}
+	return c
+}
+
+// handoffError gives an error of package handoff its exit status.
+func handoffError(err error) error {
+	if status, ok := child.Status(err); ok {
+		return exitWith(status, err)
+	}
+	switch {
+	case errors.Is(err, handoff.ErrInvalid):
+		return exitWith(exitUsage, err)
+	case errors.Is(err, handoff.ErrLocked):
+		return exitWith(exitBusy, err)
+	}
+	return err
+}
+
+func addIncludeFlag(cmd *cobra.Command, to *[]string, usage string) {
+	cmd.Flags().StringArrayVar(to, "include", nil, usage+"; repeatable; a `GLOB` with no slash matches the base name")
+}
+
+// zoneFlag is the value of --zone.
+type zoneFlag struct{ zone *time.Location }
+
+func addZoneFlag(cmd *cobra.Command) *zoneFlag {
+	f := &zoneFlag{time.Local}
+	cmd.Flags().Var(f, "zone", "time zone of the times in names, such as UTC, Asia/Seoul or +09:00")
+	return f
+}
+
+func (f *zoneFlag) String() string { return f.zone.String() }
+func (f *zoneFlag) Type() string   { return "ZONE" }
+
+func (f *zoneFlag) Set(text string) error {
+	if t, err := time.Parse("-07:00", text); err == nil {
+		_, offset := t.Zone()
+		f.zone = time.FixedZone(text, offset)
+		return nil
+	}
+	zone, err := time.LoadLocation(text)
+	if err != nil {
+		return errors.New("want a zone such as UTC, Local, Asia/Seoul or +09:00")
+	}
+	f.zone = zone
+	return nil
+}
+
+// handoffLine is what the hand-off commands print with --json.
+type handoffLine struct {
+	Event  string `json:"event"`
+	Path   string `json:"path"`
+	To     string `json:"to,omitempty"`
+	Output string `json:"output,omitempty"`
+	Size   *int64 `json:"size,omitempty"`
+	Error  string `json:"error,omitempty"`
+	DryRun bool   `json:"dry_run,omitempty"`
+}
+
+// showIn returns the printable path of a file of dir, or "" for no file.
+func showIn(dir, rel string) string {
+	if rel == "" {
+		return ""
+	}
+	return names.Show(filepath.Join(dir, rel))
+}
+
+// printChanges reports what replay or expire did; verb is its name.
+func (a *app) printChanges(dir, verb, done string, c handoff.Changes, dryRun bool) (err error) {
+	for _, change := range c.Files {
+		line := handoffLine{Event: done, Path: showIn(dir, change.Path), To: showIn(dir, change.To), DryRun: dryRun}
+		text := done + " " + line.Path
+		if dryRun {
+			text = "would " + verb + " " + line.Path
+		}
+		if line.To != "" {
+			text += " -> " + line.To
+		}
+		err = errors.Join(err, a.printLine(line, text))
+	}
+	for _, p := range c.Kept {
+		a.log.Debug("kept", "path", showIn(dir, p.Path), "reason", p.Err)
+	}
+	if len(c.Kept) > 0 {
+		first := c.Kept[0]
+		a.log.Warn("some files are kept whatever their age; --log-level debug lists them",
+			"count", len(c.Kept), "first", showIn(dir, first.Path), "reason", first.Err)
+	}
+	for _, p := range c.Problems {
+		a.log.Error("cannot "+verb, "path", showIn(dir, p.Path), "error", p.Err)
+	}
+	if err == nil && len(c.Problems) > 0 {
+		return exitWith(exitPartial, nil)
+	}
+	return err
+}
+
+// printLine prints one result, as JSON if that was asked for.
+func (a *app) printLine(line handoffLine, text string) error {
+	if a.json {
+		return a.lines.Write(line)
+	}
+	_, err := fmt.Fprintln(a.stdout, text)
+	return err
+}

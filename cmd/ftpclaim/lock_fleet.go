@@ -1,0 +1,56 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"time"
+
+	"github.com/ftpclaim/ftpclaim/internal/config"
+	"github.com/ftpclaim/ftpclaim/internal/names"
+	"github.com/ftpclaim/ftpclaim/zklock"
+)
+
+// lockFleet takes the lock in ZooKeeper. The context ends if it may be lost.
+func (r lockRun) lockFleet(waiting context.Context, feed config.Feed) (_ context.Context, release func(), _ error) {
+	session, release, err := r.connect(r.drain, feed)
+	if err != nil {
+		return nil, nil, err
+	}
+	take := session.TryLock
+	if r.wait {
+		take = session.Lock
+	}
+	// One node for the whole path, apart from the names that ftpclaim itself locks.
+	lock, err := take(waiting, zklock.Name("jobs/"+url.PathEscape(filepath.Clean(r.file))))
+	if err != nil {
+		release()
+		if errors.Is(err, zklock.ErrTaken) || errors.Is(waiting.Err(), context.DeadlineExceeded) {
+			err = exitWith(exitBusy, fmt.Errorf("%s is locked in ZooKeeper, under %s", names.Show(r.file), session.Root()))
+		}
+		return nil, nil, err
+	}
+	return whileInTouch(lock.Context(), session, feed.SessionTimeout), release, nil
+}
+
+// whileInTouch returns a context that ends with held, or shortly before the
+// session can expire. A command needs that time to stop before another host's starts.
+func whileInTouch(held context.Context, session *zklock.Session, timeout time.Duration) context.Context {
+	ctx, end := context.WithCancelCause(held)
+	limit := timeout - min(timeout/3, 3*time.Second)
+	silence := time.AfterFunc(limit, func() {
+		end(fmt.Errorf("ZooKeeper has not answered for %v", limit.Round(100*time.Millisecond)))
+	})
+	go func() {
+		defer silence.Stop()
+		for tick := time.Tick(timeout / 10); ctx.Err() == nil; <-tick {
+			asked := time.Now()
+			if _, err := session.ReadNote(ctx, "locks"); err == nil {
+				silence.Reset(limit - time.Since(asked))
+			}
+		}
+	}()
+	return ctx
+}

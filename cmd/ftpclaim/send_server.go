@@ -1,0 +1,185 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ftpclaim/ftpclaim/ftpscan"
+	"github.com/ftpclaim/ftpclaim/internal/config"
+	"github.com/ftpclaim/ftpclaim/internal/draft"
+	"github.com/ftpclaim/ftpclaim/internal/names"
+	"github.com/ftpclaim/ftpclaim/internal/remote"
+	"github.com/ftpclaim/ftpclaim/internal/send"
+)
+
+// serverTarget is a directory on a server, as a [send.Target].
+type serverTarget struct {
+	pool  *remote.Pool
+	paths *ftpscan.Source // only for its encoding of names; it never connects
+	shown string
+	made  bool
+	// listed has the names in the directory at first. FTP answers alike for a
+	// file that is missing and one that may not be read; a listing tells them apart.
+	listed map[string]bool
+}
+
+func (a *app) openServerTarget(cmd *cobra.Command, target string) (*serverTarget, error) {
+	u, err := remote.ParseURL(target)
+	if err != nil {
+		return nil, usageErrorf("TARGET: %w", err)
+	}
+	feed, err := a.loadFeed(cmd, config.Args{})
+	if err != nil {
+		return nil, err
+	}
+	// A configured source's password is not for any other server or user.
+	if source, err := remote.ParseURL(feed.Source); err == nil && (source.Host != u.Host || source.Port != u.Port || source.User != u.User) {
+		if feed.Password = ""; !cmd.Flags().Changed("password-file") {
+			feed.PasswordFile = ""
+		}
+	}
+	password, err := feed.ReadPassword()
+	if err != nil {
+		return nil, err
+	}
+	t := &serverTarget{shown: u.String()}
+	dirOnly := remote.URL{Scheme: remote.FTP, User: "anonymous", Host: u.Host, Port: u.Port, Dir: u.Dir}
+	if t.paths, err = ftpscan.Open(ftpscan.Config{URL: dirOnly.String(), Encoding: feed.Encoding}); err != nil {
+		return nil, exitWith(exitUsage, err)
+	}
+	t.pool, err = remote.Open(u, remote.Options{
+		Password: password, Connections: 1, IOTimeout: feed.IOTimeout, BandwidthLimit: feed.BandwidthLimit,
+		CAFile: feed.CAFile, Insecure: feed.Insecure, SSHKey: feed.SSHKey, KnownHosts: feed.KnownHosts,
+		LegacyNames: !strings.EqualFold(strings.ReplaceAll(feed.Encoding, "-", ""), "utf8"), Logger: a.log,
+	})
+	if err != nil {
+		t.paths.Close()
+		return nil, exitWith(exitUsage, err)
+	}
+	return t, nil
+}
+
+func (t *serverTarget) close() {
+	t.pool.Close()
+	t.paths.Close()
+}
+
+func (t *serverTarget) path(name string) (string, error) {
+	encoded, err := t.paths.Encode(names.Show(name))
+	return path.Join(string(t.paths.Dir()), string(encoded)), err
+}
+
+func (t *serverTarget) Size(ctx context.Context, name string) (int64, error) {
+	p, err := t.path(name)
+	if err != nil {
+		return 0, err
+	}
+	stat := t.pool.Stat(ctx, []string{p})[0]
+	if !errors.Is(stat.Err, remote.ErrNotFound) {
+		return stat.Stamp.Size, stat.Err
+	}
+	if t.listed[path.Base(p)] {
+		// It is unreadable, or a consumer has just taken it.
+		if t.list(ctx); t.listed[path.Base(p)] {
+			return 0, stat.Err
+		}
+	}
+	return 0, fs.ErrNotExist
+}
+
+// list notes what it can see: an upload directory need not be listable.
+func (t *serverTarget) list(ctx context.Context) {
+	t.listed = map[string]bool{}
+	dir, _ := t.pool.List(ctx, string(t.paths.Dir()), false)
+	for _, entry := range dir.Entries {
+		t.listed[entry.Name] = true
+	}
+}
+
+func (t *serverTarget) Read(ctx context.Context, name string, w io.Writer) error {
+	p, err := t.path(name)
+	if err != nil {
+		return err
+	}
+	if _, err = t.pool.Fetch(ctx, p, nil, w); errors.Is(err, remote.ErrNotFound) {
+		if _, again := t.Size(ctx, name); errors.Is(again, fs.ErrNotExist) {
+			return again // a consumer has just taken it
+		}
+	}
+	return err
+}
+
+func (t *serverTarget) Begin(ctx context.Context, name string) (send.Upload, error) {
+	final, err := t.path(name)
+	if err != nil {
+		return nil, err
+	}
+	if !t.made {
+		if err := t.pool.MkdirAll(ctx, path.Dir(final)); err != nil {
+			return nil, err
+		}
+		t.made = true
+		t.list(ctx)
+	}
+	temp := path.Join(path.Dir(final), draft.Name(path.Base(final), send.Suffix))
+	return &serverUpload{target: t, name: name, temp: temp, final: final}, nil
+}
+
+type serverUpload struct {
+	target      *serverTarget
+	name        string
+	temp, final string
+	unfinished  bool
+}
+
+func (u *serverUpload) Write(ctx context.Context, r io.Reader, _ fs.FileInfo) (int64, error) {
+	pool := u.target.pool
+	if u.target.listed[path.Base(u.temp)] {
+		// Some servers refuse to store over a file, and a dead transfer may still
+		// be writing to this one. If this fails, Store has the last word.
+		_ = pool.Delete(ctx, u.temp)
+	}
+	u.unfinished = true
+	if err := pool.Store(ctx, u.temp, r); err != nil {
+		return 0, err
+	}
+	stat := pool.Stat(ctx, []string{u.temp})[0]
+	if stat.Err != nil {
+		return 0, fmt.Errorf("cannot check the size of the copy: %w", stat.Err)
+	}
+	return stat.Stamp.Size, nil
+}
+
+func (u *serverUpload) Publish(ctx context.Context, overwrite bool) error {
+	// A server's rename replaces, so the best that can be done is a last look.
+	if !overwrite {
+		if _, err := u.target.Size(ctx, u.name); err == nil {
+			return fs.ErrExist
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	if err := u.target.pool.Rename(ctx, u.temp, u.final); err != nil {
+		return err
+	}
+	u.unfinished = false
+	return nil
+}
+
+// Close tidies up if the server lets it; the next send replaces what stays.
+func (u *serverUpload) Close(ctx context.Context) error {
+	if u.unfinished {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+		defer cancel()
+		_ = u.target.pool.Delete(ctx, u.temp)
+	}
+	return nil
+}
