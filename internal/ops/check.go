@@ -14,6 +14,7 @@ import (
 	"github.com/ftpclaim/ftpclaim/internal/ledger"
 	"github.com/ftpclaim/ftpclaim/internal/names"
 	"github.com/ftpclaim/ftpclaim/internal/store"
+	"github.com/ftpclaim/ftpclaim/internal/zkserver"
 )
 
 // Result is how one part of a check went.
@@ -50,6 +51,12 @@ type Identity struct {
 
 // Unborn returns the identity of a ledger whose ZooKeeper does not exist yet.
 func Unborn(root string) *Identity { return &Identity{root: Show(root)} }
+
+// CheckInstalled checks that a run could start a private ZooKeeper.
+func CheckInstalled(classpath string) Part {
+	_, err := zkserver.Find(classpath, "")
+	return Outcome("zookeeper", "no --zk is given, so the first run starts a private one; it is installed", err)
+}
 
 // CheckLedger reads what a worker reads as it joins. The identity is nil if that fails.
 func CheckLedger(ctx context.Context, f Feed) (Part, *Identity) {

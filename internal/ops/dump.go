@@ -68,6 +68,12 @@ func (l dumpLine) data() []byte {
 	return l.Data
 }
 
+// VerifyExport fails with [ErrBadExport] unless r is a whole export.
+func VerifyExport(r io.Reader) error {
+	_, err := readDump(r, func(dumpLine) error { return nil })
+	return err
+}
+
 // readDump hands each claim of an export to each. Only a nil error shows that
 // the export was whole.
 func readDump(r io.Reader, each func(dumpLine) error) (dumpHeader, error) {
