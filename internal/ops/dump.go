@@ -69,15 +69,18 @@ func (l dumpLine) data() []byte {
 }
 
 // VerifyExport fails with [ErrBadExport] unless r is a whole export.
-func VerifyExport(r io.Reader) error {
+func VerifyExport(r io.ReadSeeker) error {
 	_, err := readDump(r, func(dumpLine) error { return nil })
 	return err
 }
 
-// readDump hands each claim of an export to each. Only a nil error shows that
-// the export was whole.
-func readDump(r io.Reader, each func(dumpLine) error) (dumpHeader, error) {
+// readDump reads an export from its start, and hands each claim to each. Only a
+// nil error shows that it was whole.
+func readDump(r io.ReadSeeker, each func(dumpLine) error) (dumpHeader, error) {
 	var header dumpHeader
+	if _, err := r.Seek(0, io.SeekStart); err != nil {
+		return header, err
+	}
 	bad := func(format string, args ...any) (dumpHeader, error) {
 		return header, fmt.Errorf("%s, so %w", fmt.Sprintf(format, args...), ErrBadExport)
 	}

@@ -87,7 +87,7 @@ func Import(ctx context.Context, f Feed, job Importing) (ImportTotals, error) {
 }
 
 func (m *importer) run(ctx context.Context) error {
-	header, err := m.pass(func(dumpLine) error { return ctx.Err() })
+	header, err := readDump(m.From, func(dumpLine) error { return ctx.Err() })
 	if err != nil {
 		return err
 	}
@@ -101,7 +101,7 @@ func (m *importer) run(ctx context.Context) error {
 		return err
 	}
 	var batch []dumpLine
-	_, err = m.pass(func(line dumpLine) error {
+	_, err = readDump(m.From, func(line dumpLine) error {
 		if batch = append(batch, line); len(batch) < 4*batchSize {
 			return nil
 		}
@@ -115,13 +115,6 @@ func (m *importer) run(ctx context.Context) error {
 		return err
 	}
 	return m.finish(ctx, identity)
-}
-
-func (m *importer) pass(each func(dumpLine) error) (dumpHeader, error) {
-	if _, err := m.From.Seek(0, io.SeekStart); err != nil {
-		return dumpHeader{}, err
-	}
-	return readDump(m.From, each)
 }
 
 // begin makes the refusals, and reports whether the root is that ledger already.

@@ -1,0 +1,88 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ftpclaim/ftpclaim/internal/ops"
+)
+
+func init() { register(newAuditCommand) }
+
+func newAuditCommand(a *app) *cobra.Command {
+	var consumed bool
+	cmd := &cobra.Command{
+		Use:     "audit [SOURCE [DEST]]",
+		Short:   "Compare the source, the ledger and a destination; exit 3 if something is missing",
+		GroupID: groupOperate,
+		Long: `Report each file that is ready on the source and was not delivered, or that left the
+source undelivered. Give the rules that the workers have, best by their --config.
+
+With a destination, also read each file that was delivered there, under its name or as
+.processing, .done or .failed, and compare its size and SHA-256. Nothing is changed.`,
+		Example: `  ftpclaim audit ftp://user@host/outbox --zk zk1 --password-file ./password
+  ftpclaim audit ftp://user@host/outbox ./incoming --consumed
+  ftpclaim audit --config /etc/ftpclaim.yaml --feed orders --json`,
+		Args: cobra.MaximumNArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			feed, err := a.loadFeed(cmd, sourceAndDest(args))
+			if err != nil {
+				return err
+			}
+			source, err := a.sourceAsWorker(feed)
+			if err != nil {
+				return err
+			}
+			defer source.Close()
+			return a.withLedger(cmd, feed, func(f ops.Feed) error {
+				return a.audit(f, ops.Auditing{Source: source, Dest: feed.Dest, Consumed: consumed})
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&consumed, "consumed", false, "consumers take files out of the destination, so one that has left it is not missing")
+	addSourceFlags(cmd, 0)
+	return cmd
+}
+
+func (a *app) audit(f ops.Feed, job ops.Auditing) error {
+	if _, err := a.warnIfVacant(f); err != nil {
+		return err
+	}
+	out := a.newRows("%-11s  %-10s  %s", "FINDING", "STATE", "PATH")
+	found := map[ops.Fault]bool{}
+	job.OnFinding = func(m ops.Finding) {
+		found[m.Event] = true
+		out.add(m, m.Event, m.State, withNote(ops.Show(m.Path), m.Note))
+	}
+	t, err := ops.Audit(a.drain, f, job)
+	if err != nil {
+		return out.close(err)
+	}
+	text := fmt.Sprintf("Source: %s listed; %d delivered, %d skipped, %d waiting or in progress.", ops.Count(t.Listed, "file"), t.Delivered, t.Skipped, t.Waiting)
+	if leftOut := ops.LeftOut(t.LeftOut); leftOut != "" {
+		text += " Left out: " + leftOut + "."
+	}
+	if job.Dest != "" {
+		text += fmt.Sprintf("\nDestination: %d verified, %d consumed, %d delivered elsewhere.", t.Verified, t.Consumed, t.Elsewhere)
+	}
+	if t.Findings == 0 {
+		text += "\nNothing is missing."
+	} else {
+		text += "\n" + ops.Count(t.Findings, "finding") + "."
+	}
+	if found[ops.NotInDest] {
+		text += " If consumers take files out of the destination, add --consumed."
+	}
+	if found[ops.NotInDest] || found[ops.Differs] {
+		text += "\nTo publish a file again: " + f.Command("retry", "--force", "PATH")
+	}
+	out.sum(struct {
+		Event string `json:"event"`
+		ops.AuditTotals
+	}{"summary", t}, text)
+	if err := out.close(nil); err != nil || t.Findings == 0 {
+		return err
+	}
+	return exitWith(exitPartial, nil)
+}

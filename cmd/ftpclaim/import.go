@@ -1,0 +1,136 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ftpclaim/ftpclaim/internal/config"
+	"github.com/ftpclaim/ftpclaim/internal/console"
+	"github.com/ftpclaim/ftpclaim/internal/ops"
+	"github.com/ftpclaim/ftpclaim/internal/privatezk"
+)
+
+func init() { register(newImportCommand) }
+
+func newImportCommand(a *app) *cobra.Command {
+	var job ops.Importing
+	cmd := &cobra.Command{
+		Use:     "import [FILE]",
+		Short:   "Restore an exported ledger, or move it to another ZooKeeper",
+		GroupID: groupOperate,
+		Long: `Read an export from FILE, or from stdin, into an unused root or into the same ledger. No
+worker may be live there. Destinations then accept the ledger as their own.
+
+Nothing is written unless the export is whole, and an import that was interrupted can be
+run again. A record that differs from the export's is reported and kept; see --prefer.`,
+		Example: `  ftpclaim import orders.jsonl --zk new1,new2,new3 --feed orders
+  ftpclaim import backup.jsonl --dest ./incoming --dry-run
+  zcat orders.jsonl.gz | ftpclaim import --zk zk1 --prefer export`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if job.Prefer != "" && job.Prefer != ops.SideExport && job.Prefer != ops.SideLedger {
+				return usageErrorf("--prefer: bad value %q: want export or ledger", job.Prefer)
+			}
+			feed, err := a.loadFeed(cmd, config.Args{})
+			if err != nil {
+				return err
+			}
+			from, err := a.openExport(args)
+			if err != nil {
+				return err
+			}
+			defer from.Close()
+			job.From = from
+			if feed.Private() && feed.Dest != "" && !job.DryRun {
+				// Its ZooKeeper may have to be made, and no run may use it meanwhile.
+				if err := ops.VerifyExport(from); err != nil {
+					return opsError(err)
+				}
+				private, err := privatezk.Start(a.drain, feed.PrivateOptions(a.log))
+				if err != nil {
+					return opsError(err)
+				}
+				defer private.Close()
+			}
+			return a.withLedger(cmd, feed, func(f ops.Feed) error { return a.importLedger(f, job) })
+		},
+	}
+	cmd.Flags().StringVar((*string)(&job.Prefer), "prefer", "", "the `SIDE` whose record counts where the two differ: export or ledger")
+	cmd.Flags().BoolVar(&job.DryRun, "dry-run", false, "print what would change, and change nothing")
+	addLedgerFlags(cmd, 0)
+	return cmd
+}
+
+// openExport returns a file that can be read twice: a pipe is copied to one with no name.
+func (a *app) openExport(args []string) (*os.File, error) {
+	from := os.Stdin
+	if len(args) == 1 && args[0] != "-" {
+		var err error
+		if from, err = os.Open(args[0]); err != nil {
+			return nil, usageErrorf("cannot read the export: %w", err)
+		}
+	} else if console.IsTerminal(from) {
+		return nil, usageErrorf("give the export as FILE, or on stdin")
+	}
+	if info, err := from.Stat(); err == nil && info.Mode().IsRegular() {
+		return from, nil
+	}
+	defer from.Close()
+	spool, err := os.CreateTemp("", "ftpclaim-import-")
+	if err != nil {
+		return nil, err
+	}
+	copied := make(chan error, 1)
+	go func() {
+		unlinkErr := os.Remove(spool.Name())
+		_, err := io.Copy(spool, from)
+		copied <- errors.Join(unlinkErr, err)
+	}()
+	select {
+	case err = <-copied:
+	case <-a.drain.Done():
+		err = a.drain.Err()
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("reading the export: %w", err), spool.Close())
+	}
+	return spool, nil
+}
+
+func (a *app) importLedger(f ops.Feed, job ops.Importing) error {
+	out := a.newRows("%-8s  %-10s  %-10s  %s", "RECORD", "IN LEDGER", "IN EXPORT", "PATH")
+	job.OnDifference = func(d ops.Difference) { out.add(d, d.Event, d.State, d.Exported, ops.Show(d.Path)) }
+	t, err := ops.Import(a.drain, f, job)
+	if err != nil {
+		return out.close(err)
+	}
+	if t.Workers > 0 {
+		a.remark("workers were live during the export of " + timeCell(t.Exported) + ": files that they delivered since can be delivered again")
+	}
+	text := fmt.Sprintf("%s created, %d there already, %d replaced, %d different and kept.", ops.Count(t.Created, "record"), t.Same, t.Replaced, t.Kept)
+	undecided := t.Kept > 0 && job.Prefer == ""
+	switch {
+	case job.DryRun:
+		text = "Dry run, so nothing was changed: " + text
+	case t.Finished:
+		text += "\nWorkers can now use the ledger."
+	default:
+		text += "\nThe import is not finished, and no worker must start yet."
+	}
+	if undecided {
+		text += "\nTo settle the differences, import again with --prefer export or --prefer ledger."
+	}
+	out.sum(struct {
+		Event string `json:"event"`
+		ops.ImportTotals
+		DryRun bool `json:"dry_run,omitempty"`
+	}{"summary", t, job.DryRun}, text)
+	if err := out.close(nil); err != nil || t.Kept == 0 || job.Prefer == ops.SideLedger {
+		return err
+	}
+	return exitWith(exitPartial, nil)
+}

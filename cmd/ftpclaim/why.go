@@ -1,0 +1,121 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"path"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ftpclaim/ftpclaim/internal/ops"
+)
+
+func init() { register(newWhyCommand) }
+
+func newWhyCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "why PATH [SOURCE]",
+		Short:   "Say where a file is, or why it is late",
+		GroupID: groupOperate,
+		Long: `Say who holds or delivered a file, when and where to, or why it failed. PATH is the
+file's absolute path on the server.
+
+Given the SOURCE and the workers' rules, it also asks the server, and so explains a
+file with no record: filtered out, not settled, no marker, or not there.`,
+		Example: `  ftpclaim why /outbox/orders.csv --zk zk1
+  ftpclaim why /outbox/orders.csv ftp://user@host/outbox --marker .ok --zk zk1
+  ftpclaim why /outbox/orders.csv --config /etc/ftpclaim.yaml --feed orders`,
+		Args: cobra.RangeArgs(1, 2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			feed, err := a.loadFeed(cmd, sourceAndDest(args[1:]))
+			if err != nil {
+				return err
+			}
+			s, err := selectionOf(feed, nil, nil)
+			if err != nil {
+				return err
+			}
+			var source *ops.Source
+			if feed.Source != "" {
+				if source, err = a.sourceAsWorker(feed); err != nil {
+					return err
+				}
+				defer source.Close()
+			}
+			return a.withLedger(cmd, feed, func(f ops.Feed) error {
+				p := s.Spelling.Path(args[0])
+				if !path.IsAbs(string(p)) {
+					return f.NotAbsolute(a.drain, s.Spelling, args[0])
+				}
+				answer, err := ops.Why(a.drain, f, p, source)
+				if answer.Path == "" {
+					return err
+				}
+				return cmp.Or(a.printAnswer(answer, source != nil), err)
+			})
+		},
+	}
+	addSourceFlags(cmd, 0)
+	return cmd
+}
+
+func (a *app) printAnswer(answer ops.Answer, sourceGiven bool) error {
+	if a.json {
+		return a.lines.Write(answer)
+	}
+	var out bytes.Buffer
+	table := newTable(&out)
+	row := func(label, value string) {
+		if value != "" {
+			fmt.Fprintf(table, "%s\t%s\n", label, value)
+		}
+	}
+	delivery := func(label string, d *ops.Delivery) {
+		if d == nil {
+			return
+		}
+		where := path.Join(ops.Show(d.Dest), ops.Show(d.Name)) + " (destination " + d.Store + ")"
+		row(label, where)
+		if !d.At.IsZero() {
+			row("  by", d.Worker+", "+timeAndAgo(d.At))
+		}
+		row("  version", ops.Count(int(d.Size), "byte")+", mtime "+timeCell(d.ModTime))
+		row("  SHA-256", d.SHA256)
+	}
+	row("Path", ops.Show(answer.Path))
+	row("State", string(answer.State)+": "+answer.Note)
+	if !answer.Since.IsZero() {
+		row("Since", timeAndAgo(answer.Since))
+	}
+	row("By", answer.Worker)
+	if answer.Attempts > 0 {
+		row("Attempts", strconv.Itoa(answer.Attempts))
+	}
+	row("Reason", answer.Reason)
+	if !answer.NextTry.IsZero() {
+		row("Next try", timeAndAgo(answer.NextTry))
+	}
+	delivery("Committed to", answer.Committed)
+	delivery("Delivered to", answer.Last)
+	if answer.Deliveries > 1 {
+		row("Deliveries", strconv.Itoa(answer.Deliveries)+", of which this is the last")
+	}
+	if !answer.AbsentSince.IsZero() {
+		row("Left the source", timeAndAgo(answer.AbsentSince))
+	}
+	if seen := answer.Source; seen != nil {
+		row("Source", seen.Note)
+		if seen.Size != nil {
+			row("  version", ops.Count(int(*seen.Size), "byte")+", mtime "+timeCell(seen.ModTime))
+		}
+	}
+	if row("Hint", answer.Hint); answer.State == ops.Unrecorded && answer.Hint == "" && !sourceGiven {
+		row("Hint", "give the SOURCE after the PATH, or the workers' --config, to ask the server too")
+	}
+	row("To mend", answer.Fix)
+	_ = table.Flush() // into a buffer
+	_, err := out.WriteTo(a.stdout)
+	return err
+}
