@@ -1,15 +1,167 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ftpclaim/ftpclaim/internal/config"
+	"github.com/ftpclaim/ftpclaim/internal/ledger"
+	"github.com/ftpclaim/ftpclaim/internal/ops"
+)
 
 func init() { register(newStatusCommand) }
 
 func newStatusCommand(a *app) *cobra.Command {
-	return &cobra.Command{
-		Use:     "status DIR",
+	var walk, strict bool
+	cmd := &cobra.Command{
+		Use:     "status [DIR]",
+		Short:   "Show the live workers, the counts by state, and what needs a person",
 		GroupID: groupOperate,
-		Short:   "Show what is waiting, running, done and failed in a hand-off directory",
-		Args:    oneDir,
-		RunE:    func(_ *cobra.Command, args []string) error { return a.statusOfDir(args[0]) },
+		Long: `Show how a feed is doing. The counts are those that live workers publish, and cover
+the files that the source lists. With --walk, or if no worker is live, they cover
+every record of the ledger.
+
+With DIR, show the hand-off state of the files in that local directory instead.`,
+		Example: `  ftpclaim status --zk zk1,zk2,zk3 --feed orders
+  ftpclaim status --dest ./incoming --walk --json
+  ftpclaim status ./incoming`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 1 {
+				if strings.Contains(args[0], "://") || cmd.Flags().Changed("zk") || walk {
+					return usageErrorf("`status DIR` is about a local directory; for a feed, give no argument, and --zk or --dest")
+				}
+				return a.statusOfDir(args[0])
+			}
+			c, err := a.load(cmd, config.Args{})
+			if err != nil {
+				return err
+			}
+			policy := ops.WalkIfIdle
+			if walk {
+				policy = ops.WalkAlways
+			}
+			var failures []error
+			well := true
+			for i, feed := range c.Feeds {
+				err := a.withLedger(cmd, feed, func(f ops.Feed) error {
+					o, err := ops.Status(a.drain, f, policy)
+					if err != nil {
+						return err
+					}
+					well = well && len(o.Workers) > 0 && len(o.Problems) == 0
+					return a.printStatus(feed.Name, f, o, i > 0)
+				})
+				failures = append(failures, inFeed(c, feed, err))
+			}
+			if err := worst(failures); err != nil || well || !strict {
+				return err
+			}
+			return exitWith(exitPartial, nil)
+		},
+	}
+	cmd.Flags().BoolVar(&walk, "walk", false, "count every record of the ledger, even if workers are live")
+	cmd.Flags().BoolVar(&strict, "strict", false, "exit 3 if something needs a person, or no worker is live")
+	addLedgerFlags(cmd, 0)
+	return cmd
+}
+
+func (a *app) printStatus(feed string, f ops.Feed, o ops.Overview, spaced bool) error {
+	if a.json {
+		return a.lines.Write(struct {
+			Feed string `json:"feed"`
+			ops.Overview
+		}{feed, o})
+	}
+	var out bytes.Buffer
+	if spaced {
+		out.WriteString("\n")
+	}
+	fmt.Fprintf(&out, "Feed %s, at %s", feed, o.Root)
+	if o.Ledger != "" {
+		fmt.Fprintf(&out, ": ledger %s of %s", o.Ledger, strings.Join(o.Sources, " = "))
+	}
+	out.WriteString("\n\n")
+	writeWorkers(&out, o.Workers)
+	writeCounts(&out, f, o)
+	writeProblems(&out, o)
+	_, err := out.WriteTo(a.stdout)
+	return err
+}
+
+func writeWorkers(out *bytes.Buffer, workers []ops.Worker) {
+	if len(workers) == 0 {
+		out.WriteString("No worker is live.\n")
+		return
+	}
+	table := newTable(out)
+	fmt.Fprintln(table, "WORKER\tPID\tSTARTED\tLAST SCAN\tLAST DELIVERY\tDELIVERED\tTRANSFERS\tDESTINATION")
+	for _, w := range workers {
+		fmt.Fprintf(table, "%s\t%d\t%s\t%s\t%s\t%d (%s)\t%d\t%s\n", w.Name, w.PID, agoCell(w.Started), agoCell(w.LastScan),
+			agoCell(w.LastDelivery), w.Delivered, bytesCell(w.Bytes), w.Transfers, ops.Show(w.Dest))
+	}
+	_ = table.Flush() // into a buffer
+}
+
+func writeCounts(out *bytes.Buffer, f ops.Feed, o ops.Overview) {
+	if o.Vacancy != "" {
+		fmt.Fprintf(out, "\nNote: %s.\n", o.Vacancy)
+	}
+	switch {
+	case o.Scope == ops.ScopeNone:
+		out.WriteString("\nNo live worker has listed the source yet; --walk counts the ledger's records.\n")
+	case o.Scope == ops.ScopeListed:
+		fmt.Fprintf(out, "\n%s, as %s saw the source %s (--walk counts every record):\n", ops.Count(o.Files, "listed file"), o.CountedBy, agoCell(o.ListedAt))
+	case o.Files > 0:
+		fmt.Fprintf(out, "\n%s in the ledger:\n", ops.Count(o.Files, "record"))
+	}
+	row := func(name string, n int, note string) {
+		if n > 0 {
+			fmt.Fprintln(out, strings.TrimRight(fmt.Sprintf("  %-10s %8d  %s", name, n, note), " "))
+		}
+	}
+	row("waiting", o.Waiting, "not ready, or not claimed yet")
+	for _, state := range ops.States() {
+		var note string
+		if state == ledger.Held && o.Abandoned > 0 {
+			note = fmt.Sprintf("%d waiting for take-over", o.Abandoned)
+		} else if state == ledger.Failed {
+			note = "to be tried again; see " + f.Command("ls", "--state", "failed")
+		}
+		row(string(state), o.States[state], note)
+	}
+	row("other", o.Other, "refused, or not looked at yet")
+	if o.Oldest != "" {
+		fmt.Fprintf(out, "Oldest waiting: %s, since %s\n", ops.Show(o.Oldest), timeAndAgo(o.OldestSince))
+	}
+}
+
+func writeProblems(out io.Writer, o ops.Overview) {
+	if len(o.Problems)+len(o.Attention) == 0 {
+		if o.Vacancy == "" {
+			fmt.Fprintln(out, "\nNo file needs a person.")
+		}
+		return
+	}
+	item := func(what, fix string) {
+		fmt.Fprintf(out, "  %s\n", what)
+		if fix != "" {
+			fmt.Fprintf(out, "      %s\n", fix)
+		}
+	}
+	fmt.Fprintln(out, "\nNeeds a person:")
+	for _, p := range o.Problems {
+		item(p.What, p.Fix)
+	}
+	if len(o.Attention) > 0 {
+		fmt.Fprintln(out, "\nAmong them:")
+	}
+	for _, file := range o.Attention {
+		item(fmt.Sprintf("%s (%s): %s", ops.Show(file.Path), file.State, cmp.Or(file.Reason, file.Note)), file.Fix)
 	}
 }
