@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/ftpclaim/ftpclaim/internal/names"
@@ -14,6 +15,8 @@ import (
 
 // zoneSlack is more than any zone's offset from UTC plus a poorly set clock.
 const zoneSlack = 26 * time.Hour
+
+var entryBuffers = sync.Pool{New: func() any { return new([]listing.Entry) }}
 
 // A reader turns the entries of one listing into a directory.
 type reader struct {
@@ -33,10 +36,17 @@ func (sc *Scanner) read(ctx context.Context, at subdir, rel string, old *directo
 	if r.first {
 		r.old = &directory{}
 	}
-	entries, err := r.list(ctx)
+	room, _ := entryBuffers.Get().(*[]listing.Entry)
+	defer entryBuffers.Put(room)
+	if cap(*room) < r.old.entries {
+		*room = make([]listing.Entry, 0, r.old.entries+r.old.entries/16)
+	}
+	entries, err := r.list(ctx, *room)
 	if err != nil {
 		return nil, err
 	}
+	*room, d.entries = entries, len(entries)
+	defer clear(entries) // or the buffer keeps their names alive
 	r.wall, r.ended = sc.now(), sc.moment()
 
 	entries = r.screen(entries)
@@ -60,16 +70,16 @@ func (sc *Scanner) read(ctx context.Context, at subdir, rel string, old *directo
 
 // list doubts a directory that has turned empty, because that is how some
 // servers list one that they may not read.
-func (r *reader) list(ctx context.Context) ([]listing.Entry, error) {
+func (r *reader) list(ctx context.Context, room []listing.Entry) ([]listing.Entry, error) {
 	d := r.dir
 	witness := r.old.witness
 	if n := len(r.old.files); n > 0 {
 		witness = r.old.files[n-1].path
 	}
-	got, err := r.src.pool.List(ctx, string(d.path), r.filter.wantsDotFiles)
+	got, err := r.src.pool.ListInto(ctx, string(d.path), r.filter.wantsDotFiles, room)
 	if err == nil && len(got.Entries)+len(got.Problems) == 0 && witness != "" && r.exists(ctx, witness) {
 		// The file may have been uploaded again just after the listing.
-		got, err = r.src.pool.List(ctx, string(d.path), r.filter.wantsDotFiles)
+		got, err = r.src.pool.ListInto(ctx, string(d.path), r.filter.wantsDotFiles, room)
 		if err == nil && len(got.Entries) == 0 && r.exists(ctx, witness) {
 			d.witness = witness
 			d.report(d.path, fmt.Errorf("the directory lists as empty although %s is there: check that this user may read it", witness))

@@ -40,6 +40,7 @@ type directory struct {
 	leftOut  map[Reason]int
 	problems []Problem
 
+	entries   int    // how many lines its listing had
 	asked     moment // when its listing was requested
 	changedAt moment
 	shape     shape
