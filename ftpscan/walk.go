@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -53,8 +54,10 @@ func (w *walker) visit(ctx context.Context, at subdir, up *trail) error {
 		t.dir, err = w.read(ctx, at, t.rel, old)
 	}
 	switch {
-	case err != nil && (up == nil || isOutage(ctx, err)):
+	case err != nil && isOutage(ctx, err):
 		return err
+	case err != nil && up == nil:
+		return w.explainTop(ctx, err)
 	case err != nil:
 		t.dir = &directory{path: at.path, changedAt: w.moment(), problems: []Problem{{at.path, err}}}
 	case t.loops():
@@ -78,6 +81,15 @@ func (w *walker) visit(ctx context.Context, at subdir, up *trail) error {
 		}
 	}
 	return nil
+}
+
+// explainTop adds the fix for a source that names files instead of a directory.
+func (w *walker) explainTop(ctx context.Context, err error) error {
+	top := w.src.dir
+	if strings.Contains(string(top), "*") || w.src.Stat(ctx, []Path{top})[0].Err == nil {
+		return fmt.Errorf("%w; the source must be a directory, and --include picks files in it", err)
+	}
+	return err
 }
 
 // never is a moment long before any scan.

@@ -38,7 +38,7 @@ func TestLegacyEncodings(t *testing.T) {
 		for _, c := range []struct{ encoding, raw, text string }{{"gbk", gbkReport, "报表"}, {"euc-kr", krQuotes, "시세"}} {
 			t.Run(string(kind)+"/"+c.encoding, func(t *testing.T) {
 				b := newBed(t, bedOptions{server: ftpbed.Options{Kind: kind}, encoding: c.encoding, dir: c.text, rules: include(c.text + "*")})
-				good, bad := c.raw+"/"+c.raw+".csv", c.raw+"/d/"+c.raw+"\xb1"
+				good, bad := c.raw+"/"+c.raw+".csv", c.raw+"/d/"+c.raw+"\xff"
 				b.put(good, c.raw+"/other")
 				b.wantFiles(b.scan(), c.text+".csv")
 
@@ -46,7 +46,7 @@ func TestLegacyEncodings(t *testing.T) {
 				b.Scanner, err = NewScanner(b.src, Rules{})
 				b.must(err)
 				b.put(bad)
-				b.wantFiles(b.scan(), c.text+".csv", "other", "d/"+c.raw+"\xb1")
+				b.wantFiles(b.scan(), c.text+".csv", "other", "d/"+c.raw+"\xff")
 				for _, name := range []string{good, bad} {
 					if got, err := b.fetch(b.wantVerdict(name, "").File); err != nil || got != name {
 						t.Errorf("%q: read %q, %v", name, got, err)
@@ -257,6 +257,19 @@ func TestScanFails(t *testing.T) {
 	b.must(b.server.Restart())
 	if b.rev("in/a") != rev {
 		t.Error("failed scans changed a revision")
+	}
+}
+
+func TestSourceThatNamesFilesIsExplained(t *testing.T) {
+	t.Parallel()
+	for _, kind := range listingKinds {
+		for dir, want := range map[string]bool{"a.csv": true, "*.csv": true, "missing": false} {
+			b := newBed(t, bedOptions{server: ftpbed.Options{Kind: kind}, dir: dir})
+			b.put("a.csv")
+			if _, err := b.Scan(t.Context()); err == nil || strings.Contains(err.Error(), "--include") != want {
+				t.Errorf("%s, %s: got %v", kind, dir, err)
+			}
+		}
 	}
 }
 
