@@ -25,3 +25,8 @@ test: test-deps lint
 .PHONY: clean
 clean:
 	rm -rf ftpclaim bin dist
+
+.PHONY: docs
+docs:
+	go run ./cmd/ftpclaim reference > docs/flags.md.new
+	mv docs/flags.md.new docs/flags.md

@@ -177,7 +177,7 @@ func deliverySettings(p *Process, f *Feed) []setting {
 		{name: "order", kind: "ORDER", initial: "oldest", set: oneOf(&f.Order, "oldest", "newest", "name", "smallest"),
 			usage: "which files go first: oldest, newest, name or smallest"},
 		{name: "name", kind: "TEMPLATE", set: text(&f.NameTemplate),
-			usage: "template for a file's name in the destination (default: its path below SOURCE)"},
+			usage: "template for a file's name in the destination, such as {stem}.%Y%m%d%H{ext} (default: its path below SOURCE)"},
 		{name: "on-change", kind: "ACTION", set: oneOf(&f.OnChange, "deliver", "always", "ignore"),
 			usage: "for a file that is uploaded again: deliver (if its content differs), always or ignore (default deliver, or always with --after)"},
 		{name: "on-conflict", kind: "ACTION", initial: "keep", set: oneOf(&f.OnConflict, "keep", "replace"),

@@ -1,0 +1,66 @@
+# Settings for: ftpclaim run --config THIS_FILE
+# Try them with: ftpclaim check --config THIS_FILE
+#
+# A key is a flag without its dashes. A key after a # is switched off: remove
+# the # to use it. Relative paths start in this file's directory. Durations
+# need a unit: ms, s, m, h, d or w.
+
+# --- The whole process
+
+# Metrics, health checks and the status page.
+#listen: 127.0.0.1:9464
+#web-config-file: web.yaml
+#log-level: info
+#log-format: json
+
+# --- Defaults for every feed; a feed can set any of these for itself
+
+# Workers with the same ensemble and the same feed name share the files. With no
+# zk, each feed runs a private ZooKeeper, for this host alone, inside its dest.
+#zk: [zk1:2181, zk2:2181, zk3:2181]
+# One line of user:password. Only clients that know it can change the ledger.
+#zk-auth-file: zk-auth
+#zk-ca-file: zk-ca.pem
+# How soon a dead worker's files are taken over.
+#session-timeout: 15s
+
+# The time between scans, and how long a file must stay unchanged to be ready.
+interval: 5s
+settle: 5s
+
+# Connections to each source, from this process and from the whole fleet.
+connections: 4
+#fleet-connections: 12
+
+# A file that fails this often is parked until `ftpclaim retry`.
+#max-attempts: 5
+# How long the ledger remembers a file that has left the source.
+#retention: 30d
+
+# --- The feeds. Each has its own source, dest and ledger.
+
+feeds:
+  orders:
+    # ftp://, ftpes:// (AUTH TLS), ftps:// (implicit TLS) or sftp://
+    source: ftpes://user@ftp.example.com/outbox
+    # A file with the password on its one line.
+    #password-file: orders.password
+    dest: /var/lib/ftpclaim/orders
+    # Put globs in quotes.
+    #include: ["*.csv", "*.xml"]
+    #exclude: ["tmp/**"]
+    # Wait for a.csv.done before taking a.csv.
+    #marker: .done
+    # Once a file is published: keep, delete, delete-in-place or move:DIR.
+    #after: move:/archive
+
+  #logs:
+    #source: sftp://user@logs.example.com/var/log/app
+    #ssh-key: id_ed25519
+    #known-hosts: known_hosts
+    #dest: /var/lib/ftpclaim/logs
+    #min-age: 15m
+    #since: 2026-01-31
+    #name: "{stem}.%Y%m%d%H{ext}"
+    #encoding: gbk
+    #bwlimit: 10MiB
