@@ -8,6 +8,11 @@ LINT         := $(TOOLS)/golangci-lint
 build:
 	CGO_ENABLED=0 go build -o ftpclaim ./cmd/ftpclaim
 
+.PHONY: demo
+demo: build
+	@scripts/deps.sh demo
+	@go run ./internal/demo ./ftpclaim
+
 .PHONY: lint
 lint:
 	@$(LINT) version 2>/dev/null | grep -qF ' $(LINT_VERSION) ' || \
