@@ -11,7 +11,7 @@ import (
 func init() { register(newAuditCommand) }
 
 func newAuditCommand(a *app) *cobra.Command {
-	var consumed bool
+	var consumed, noDest bool
 	cmd := &cobra.Command{
 		Use:     "audit [SOURCE [DEST]]",
 		Short:   "Compare the source, the ledger and a destination; exit 3 if something is missing",
@@ -35,12 +35,15 @@ With a destination, also read each file that was delivered there, under its name
 				return err
 			}
 			defer source.Close()
-			return a.withLedger(cmd, feed, func(f ops.Feed) error {
-				return a.audit(f, ops.Auditing{Source: source, Dest: feed.Dest, Consumed: consumed})
-			})
+			job := ops.Auditing{Source: source, Dest: feed.Dest, Consumed: consumed}
+			if noDest {
+				job.Dest = ""
+			}
+			return a.withLedger(cmd, feed, func(f ops.Feed) error { return a.audit(f, job) })
 		},
 	}
 	cmd.Flags().BoolVar(&consumed, "consumed", false, "consumers take files out of the destination, so one that has left it is not missing")
+	cmd.Flags().BoolVar(&noDest, "no-dest", false, "compare only the source and the ledger, even if a destination is given")
 	addSourceFlags(cmd, 0)
 	return cmd
 }

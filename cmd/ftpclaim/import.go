@@ -76,10 +76,14 @@ func (a *app) openExport(args []string) (*os.File, error) {
 	} else if console.IsTerminal(from) {
 		return nil, usageErrorf("give the export as FILE, or on stdin")
 	}
-	if info, err := from.Stat(); err == nil && info.Mode().IsRegular() {
+	info, err := from.Stat()
+	if err == nil && info.Mode().IsRegular() {
 		return from, nil
 	}
 	defer from.Close()
+	if err == nil && info.IsDir() {
+		return nil, usageErrorf("%s is a directory: give the file that `ftpclaim export` wrote, and a destination with --dest", from.Name())
+	}
 	spool, err := os.CreateTemp("", "ftpclaim-import-")
 	if err != nil {
 		return nil, err

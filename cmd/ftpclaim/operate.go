@@ -37,7 +37,7 @@ func (a *app) withLedger(cmd *cobra.Command, feed config.Feed, use func(ops.Feed
 		return err
 	}
 	defer done()
-	return opsError(use(ops.Feed{Session: session, Flags: ledgerFlags(cmd, feed)}))
+	return opsError(use(ops.Feed{Session: session, Flags: ledgerFlags(cmd, feed), Dest: feed.Dest}))
 }
 
 // ledgerFlags repeats the typed flags that lead to this ledger. None holds a secret.
@@ -96,7 +96,7 @@ func selectionOf(feed config.Feed, paths, states []string) (ops.Selection, error
 	if err != nil {
 		return ops.Selection{}, usageErrorf("%w", err)
 	}
-	s := ops.Selection{Paths: paths, Spelling: spelling, Dest: feed.Dest}
+	s := ops.Selection{Paths: paths, Spelling: spelling}
 	for _, state := range states {
 		if !slices.Contains(stateNames(), state) {
 			return s, usageErrorf("--state: %q is not one of %s%s", state, strings.Join(stateNames(), ", "), config.DidYouMean(state, stateNames()))

@@ -36,7 +36,7 @@ Committed records are kept. With --dest, it says which of them a worker there wi
 			}
 			defer source.Close()
 			return a.withLedger(cmd, feed, func(f ops.Feed) error {
-				return a.prune(f, ops.Pruning{Source: source, Retention: feed.Retention, Dest: feed.Dest, DryRun: dryRun})
+				return a.prune(f, ops.Pruning{Source: source, Retention: feed.Retention, DryRun: dryRun})
 			})
 		},
 	}

@@ -26,7 +26,8 @@ func TestAudit(t *testing.T) {
 	f.must(os.Remove(f.inDest("taken")))
 	f.must(os.WriteFile(f.inDest("spoilt"), []byte("SPOILT"), 0o644))
 	f.must(os.Truncate(f.inDest("short"), 1))
-	f.expect("", 0, audit...)
+	f.expect("", 0, append(withDest, "--no-dest")...)
+	f.says(f.do(0, "why", "/ok", "--dest", f.dest), f.inDest("ok"))
 	f.expect("differs:/short differs:/spoilt not-in-dest:/taken", 3, withDest...)
 	f.expect("differs:/short differs:/spoilt", 3, append(withDest, "--consumed")...)
 

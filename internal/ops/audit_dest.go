@@ -33,7 +33,7 @@ var ErrDest = errors.New("wrong destination")
 func (f Feed) storeOf(ctx context.Context, dest string) (ledger.StoreID, error) {
 	id, err := store.ReadID(dest)
 	if errors.Is(err, fs.ErrNotExist) {
-		return "", fmt.Errorf("%w: no worker has delivered to %s; give the DEST of `ftpclaim run`", ErrDest, Show(dest))
+		return "", fmt.Errorf("%w: no worker has delivered to %s; give the DEST of `ftpclaim run`, or --no-dest on a host that lacks it", ErrDest, Show(dest))
 	}
 	if err != nil {
 		return "", fmt.Errorf("reading the destination %s: %w", Show(dest), err)

@@ -57,7 +57,7 @@ type Delivery struct {
 	Size    int64     `json:"size"`
 	ModTime time.Time `json:"mtime,omitzero"`
 	SHA256  string    `json:"sha256"`
-	// Store is the destination's id. Dest is its directory, if a live worker has it.
+	// Store is the destination's id. Dest is its directory, if that is known.
 	Store string      `json:"store"`
 	Dest  ledger.Text `json:"dest,omitempty"`
 	// Name is relative to the destination.

@@ -26,6 +26,8 @@ type Feed struct {
 	// Flags go into each command that a result suggests, so that it reaches the
 	// same ledger.
 	Flags []string
+	// Dest is a destination on this host, if one is known. It only makes answers plainer.
+	Dest string
 }
 
 func (f Feed) ledger() *ledger.Ledger { return ledger.On(f.Session) }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/ftpclaim/ftpclaim/ftpscan"
 	"github.com/ftpclaim/ftpclaim/internal/ledger"
 	"github.com/ftpclaim/ftpclaim/internal/prune"
 )
@@ -13,10 +12,8 @@ import (
 type Pruning struct {
 	Source    *Source
 	Retention time.Duration
-	// Dest, if set, is a destination, to say which committed files a worker there will finish.
-	Dest     string
-	DryRun   bool
-	OnRecord func(Pruned)
+	DryRun    bool
+	OnRecord  func(Pruned)
 }
 
 // Pruned is a record that pruning changed, or had to keep.
@@ -47,12 +44,6 @@ func Prune(ctx context.Context, f Feed, job Pruning) (totals PruneTotals, err er
 	if err := f.admit(ctx, job.Source); err != nil {
 		return totals, err
 	}
-	var here ledger.StoreID
-	if job.Dest != "" {
-		if here, err = f.storeOf(ctx, job.Dest); err != nil {
-			return totals, err
-		}
-	}
 	listing, err := job.Source.scanner.Scan(ctx)
 	if err != nil {
 		return totals, err
@@ -77,11 +68,8 @@ func Prune(ctx context.Context, f Feed, job Pruning) (totals PruneTotals, err er
 		OnCommitted: func(e ledger.Entry, fleet ledger.Fleet) {
 			totals.Kept++
 			file := f.describe(e, fleet)
-			if file.State == ledger.Stranded && e.Record.Next.Store == here {
-				file.Note = "a worker on " + Show(job.Dest) + " will finish it"
-				if listing.Absent(ftpscan.Path(e.Path)) {
-					file.Note += ", although the source no longer has it"
-				}
+			if f.placeLocally(file.Committed); file.Committed.Dest != "" {
+				file.Note = "a worker on " + Show(file.Committed.Dest) + " will finish it"
 			}
 			report(Pruned{Event: "kept", Path: file.Path, State: file.State, Note: file.Note})
 		},

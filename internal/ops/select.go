@@ -20,8 +20,6 @@ type Selection struct {
 	Spelling Spelling
 	// Literal says that none of Paths is a glob.
 	Literal bool
-	// Dest is the local destination, if it is known. It serves only for hints.
-	Dest string
 
 	States []ledger.State
 	Worker string
@@ -166,7 +164,7 @@ func (f Feed) unmatched(ctx context.Context, s Selection, w *wanted, fleet ledge
 	var hint string
 	var err error
 	if w.entry.Path != "" {
-		if hint, err = f.mistaken(ctx, w.entry.Path, fleet, s.Dest); err != nil {
+		if hint, err = f.mistaken(ctx, w.entry.Path, fleet); err != nil {
 			return err
 		}
 	}
@@ -194,7 +192,7 @@ func (f Feed) unmatched(ctx context.Context, s Selection, w *wanted, fleet ledge
 const localPath = "that is a local path in a destination, but a PATH is the file's path on the server"
 
 // mistaken says what is wrong with an absolute path that is no file's on the server.
-func (f Feed) mistaken(ctx context.Context, p ledger.Path, fleet ledger.Fleet, dest string) (string, error) {
+func (f Feed) mistaken(ctx context.Context, p ledger.Path, fleet ledger.Fleet) (string, error) {
 	below, err := f.ledger().Children(ctx, p)
 	if err != nil {
 		return "", err
@@ -203,7 +201,7 @@ func (f Feed) mistaken(ctx context.Context, p ledger.Path, fleet ledger.Fleet, d
 		return "it is a directory, and " + quote(Show(p)+"/**") + " matches the files below it", nil
 	}
 	var dests []string
-	if abs, err := filepath.Abs(dest); dest != "" && err == nil {
+	if abs, err := filepath.Abs(f.Dest); f.Dest != "" && err == nil {
 		dests = append(dests, abs)
 	}
 	for _, w := range fleet {

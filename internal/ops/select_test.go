@@ -23,6 +23,7 @@ func list(t *testing.T, f Feed, s Selection) (paths []string, err error) {
 func TestPathsAndGlobs(t *testing.T) {
 	t.Parallel()
 	f := newFeed(t)
+	f.Dest = "/srv/in"
 	const gbk = "/gbk/\xd6\xd0\xce\xc4.txt"
 	put(t, f, ledger.Parked, "/a/x[1].csv", "/a/x1.csv", "/a/*", "/a/b/y.csv", "/a-b/z.log", "/raw/\xff1", "/raw/\xfe1", `/raw/back\slash`, gbk)
 	for _, c := range []struct {
@@ -59,9 +60,7 @@ func TestPathsAndGlobs(t *testing.T) {
 		"":                    "is relative",
 		"ftp://u:hush@h/a.gz": "not a URL",
 	} {
-		s := selecting(t, "", typed)
-		s.Dest = "/srv/in"
-		_, err := list(t, f, s)
+		_, err := list(t, f, selecting(t, "", typed))
 		if _, ok := errors.AsType[*PathError](err); !ok || !strings.Contains(err.Error(), hint) || strings.Contains(err.Error(), "hush") {
 			t.Errorf("%q: got %v; want a PathError with %q", typed, err, hint)
 		}

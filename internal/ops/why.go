@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/ftpclaim/ftpclaim/ftpscan"
 	"github.com/ftpclaim/ftpclaim/internal/ledger"
+	"github.com/ftpclaim/ftpclaim/internal/store"
 )
 
 // Answer says where a file is, and why.
@@ -55,6 +57,8 @@ func Why(ctx context.Context, f Feed, p ledger.Path, source *Source) (Answer, er
 		return Answer{}, err
 	}
 	answer := Answer{File: f.describe(entries[0], fleet)}
+	f.placeLocally(answer.Last)
+	f.placeLocally(answer.Committed)
 	if !entries[0].Exists() {
 		if answer.Hint, err = f.hintFor(ctx, p, fleet); err != nil {
 			return Answer{}, err
@@ -74,6 +78,17 @@ func Why(ctx context.Context, f Feed, p ledger.Path, source *Source) (Answer, er
 	return answer, nil
 }
 
+// placeLocally names the directory of a delivery to this host's destination.
+func (f Feed) placeLocally(d *Delivery) {
+	if d == nil || f.Dest == "" {
+		return
+	}
+	id, idErr := store.ReadID(f.Dest)
+	if dir, err := filepath.Abs(f.Dest); err == nil && idErr == nil && string(id) == d.Store {
+		d.Dest = ledger.Text(dir)
+	}
+}
+
 // PathError means that a PATH names no file of the ledger.
 type PathError struct{ path, problem string }
 
@@ -81,7 +96,7 @@ func (e *PathError) Error() string { return quote(e.path) + " " + e.problem }
 
 // hintFor guesses what was meant by an absolute path with no record.
 func (f Feed) hintFor(ctx context.Context, p ledger.Path, fleet ledger.Fleet) (string, error) {
-	if hint, err := f.mistaken(ctx, p, fleet, ""); hint != "" || err != nil {
+	if hint, err := f.mistaken(ctx, p, fleet); hint != "" || err != nil {
 		return hint, err
 	}
 	return f.Vacancy(ctx)
