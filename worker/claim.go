@@ -7,6 +7,7 @@ import (
 
 	"github.com/ftpclaim/ftpclaim/internal/failpoint"
 	"github.com/ftpclaim/ftpclaim/internal/ledger"
+	"github.com/ftpclaim/ftpclaim/internal/store"
 )
 
 // claimLoop claims queued files as the downloads make room, until feeding ends.
@@ -105,6 +106,10 @@ func (s *shift) claim(ctx context.Context, jobs []*job) {
 		s.monitor.emit(event)
 		if takeover[i] {
 			s.monitor.emit(Event{Kind: EventTakenOver, Path: event.Path, Size: event.Size})
+			// The attempt before can no longer commit (rule 8). Sweeps pass over a
+			// file that is being worked on, so its copy would take up room meanwhile.
+			lost := store.Attempt{Path: string(j.path()), Record: string(j.entry.Record.ID), Version: int32(j.entry.Version()) - 1}
+			_ = s.store.SweepAttempt(lost) // a later sweep tries again
 		}
 		s.table.show(j, viewHeld)
 		s.window.add(1)

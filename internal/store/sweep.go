@@ -126,6 +126,12 @@ func (s *Store) Sweep(name StagedName) error {
 	return s.dropSidecar(name)
 }
 
+// SweepAttempt is [Store.Sweep] for the file that an attempt may have staged.
+func (s *Store) SweepAttempt(a Attempt) error {
+	name, _ := a.stagedName()
+	return s.Sweep(name)
+}
+
 func (s *Store) dropSidecar(name StagedName) error {
 	if sidecar := name.sidecar(); sidecar != "" {
 		return s.remove(s.stagedPath(sidecar))
