@@ -35,3 +35,10 @@ clean:
 docs:
 	go run ./cmd/ftpclaim reference > docs/flags.md.new
 	mv docs/flags.md.new docs/flags.md
+
+# The long fault run. Repeat its schedule with `make soak SEED=n`.
+SEED ?= $(shell date +%s)
+.PHONY: soak
+soak: test-deps
+	go test -count=1 -timeout 3h -v ./integration/faults/soak \
+		-seed $(SEED) -faults 1000 -files 100000 -rounds 60 -workers 3 -repeats 2 -rate 100

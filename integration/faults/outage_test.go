@@ -1,0 +1,169 @@
+package faults
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/ftpclaim/ftpclaim/integration/faults/rig"
+	"github.com/ftpclaim/ftpclaim/internal/ledger"
+	"github.com/ftpclaim/ftpclaim/internal/testbed"
+	"github.com/ftpclaim/ftpclaim/internal/testbed/ftpbed"
+	"github.com/ftpclaim/ftpclaim/internal/testbed/zkbed"
+	"github.com/ftpclaim/ftpclaim/zklock"
+)
+
+// oneAttempt turns any attempt that an outage costs a file into a parked file.
+const oneAttempt = "--max-attempts=1"
+
+// outlive checks that a worker pauses for an outage, and then that it delivers
+// everything by itself once heal has ended it.
+func outlive(t *testing.T, f *rig.Feed, w *rig.Worker, cause string, heal func()) {
+	t.Helper()
+	for i := range 5 {
+		f.Upload(fmt.Sprintf("meanwhile/%d.dat", i), 10<<10, rig.Epoch)
+	}
+	w.WaitFor("cause=" + cause)
+	heal()
+	f.Settle()
+	w.Stop()
+	f.Judge()
+	for _, e := range f.Entries() {
+		if e.Record.State != ledger.Delivered {
+			t.Errorf("%s is %s", e.Path, e.Record.Encode())
+		}
+	}
+}
+
+// during begins an outage before a worker starts, and at each of the points.
+func during(t *testing.T, points []string, test func(t *testing.T, start func(w *rig.Worker, begin func()))) {
+	t.Parallel()
+	t.Run("start", func(t *testing.T) {
+		t.Parallel()
+		test(t, func(w *rig.Worker, begin func()) {
+			begin()
+			w.Start()
+		})
+	})
+	for _, point := range points {
+		t.Run(point, func(t *testing.T) {
+			t.Parallel()
+			test(t, func(w *rig.Worker, begin func()) {
+				freeze(t, w, point)
+				begin()
+				w.Signal(syscall.SIGCONT)
+			})
+		})
+	}
+}
+
+func TestFullDisk(t *testing.T) {
+	during(t, []string{"after-claim", "mid-download", "after-commit"}, func(t *testing.T, start func(*rig.Worker, func())) {
+		f := newFeed(t, rig.Shared, oneAttempt)
+		w := f.Worker("w")
+		var free func()
+		start(w, func() { free = w.FillDisk() })
+		outlive(t, f, w, "destination", free)
+	})
+}
+
+func TestRealFullDisk(t *testing.T) {
+	t.Parallel()
+	// In a mount namespace of its own, the file system ends with its process.
+	dir := t.TempDir()
+	if out, err := testbed.Command("unshare", "--mount", "mount", "-t", "tmpfs", "tmpfs", dir).CombinedOutput(); err != nil {
+		t.Skipf("NOT RUN: mounting a tmpfs needs root on Linux: %v: %s", err, out)
+	}
+	holder := testbed.StartCommand(t, testbed.Command("unshare", "--mount", "sh", "-c",
+		`mount -t tmpfs -o size=2m tmpfs "$0" && echo mounted && exec sleep 3600`, dir))
+	holder.WaitFor("mounted")
+	disk := fmt.Sprintf("/proc/%d/root%s", holder.Pid(), dir)
+	ballast := filepath.Join(disk, "ballast")
+	if err := os.WriteFile(ballast, make([]byte, 2<<20-subjectSize/2), 0o600); err != nil {
+		t.Fatal(err)
+	}
+
+	f := newFeed(t, rig.Shared, oneAttempt)
+	w := f.Worker("w")
+	w.Dest = filepath.Join(disk, "dest")
+	w.Start().WaitFor(syscall.ENOSPC.Error())
+	outlive(t, f, w, "destination", func() {
+		if err := os.Remove(ballast); err != nil {
+			t.Fatal(err)
+		}
+	})
+}
+
+func TestSourceOutage(t *testing.T) {
+	during(t, []string{"after-claim", "mid-download", "after-record"}, func(t *testing.T, start func(*rig.Worker, func())) {
+		f := newFeed(t, rig.Shared, oneAttempt)
+		w := f.Worker("w")
+		start(w, f.FTP.Stop)
+		outlive(t, f, w, "source", func() {
+			if err := f.FTP.Restart(); err != nil {
+				t.Fatal(err)
+			}
+		})
+	})
+}
+
+func TestCutOffFromZooKeeper(t *testing.T) {
+	during(t, []string{"before-claim", "before-commit", "after-commit"}, func(t *testing.T, start func(*rig.Worker, func())) {
+		f := newFeed(t, rig.Shared, oneAttempt)
+		w, proxy := behindProxy(t, f)
+		start(w, proxy.Cut)
+		outlive(t, f, w, "zookeeper", proxy.Heal)
+	})
+}
+
+func TestZooKeeperRestart(t *testing.T) {
+	t.Parallel()
+	server := zkbed.Start(t)
+	f := rig.NewFeed(t, zklock.Config{Servers: []string{server.Addr}}, rig.Shared, oneAttempt)
+	f.Upload(subject, subjectSize, rig.Epoch)
+	w := f.Worker("w")
+	freeze(t, w, "before-commit")
+	server.Stop()
+	w.Signal(syscall.SIGCONT)
+	outlive(t, f, w, "zookeeper", func() {
+		if n := f.Consume(); n > 0 {
+			t.Errorf("%d files were published with no ZooKeeper", n)
+		}
+		server.Restart()
+	})
+}
+
+func TestFailingFileIsParkedAndHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
+	f := newFeed(t, rig.Shared, longSession, "--max-attempts=3")
+	var mended atomic.Bool
+	source := ftpbed.NewProxy(t, f.FTP, ftpbed.ProxyOptions{Command: func(line string) string {
+		if strings.HasPrefix(line, "RETR") && strings.HasSuffix(line, subject) && !mended.Load() {
+			return line + ".missing"
+		}
+		return line
+	}})
+	w, proxy := behindProxy(t, f)
+	w.Source = source.URL()
+	// An attempt counts once, even if the worker never hears that it was counted.
+	proxy.LoseReply(writesState(ledger.Failed))
+	proxy.LoseReply(writesState(ledger.Parked))
+	f.Upload("other.dat", 100, rig.Epoch)
+	w.Start()
+	f.Await(subject, ledger.Parked)
+	f.Await("other.dat", ledger.Delivered)
+	testbed.Eventually(t, "both replies are lost", func() bool { return proxy.Lost() == 2 })
+	if e := f.Entry(subject); e.Record.Trouble.Attempts != 3 || e.Version() != 5 {
+		t.Errorf("want three claims and three failures, got version %d: %s", e.Version(), e.Record.Encode())
+	}
+
+	mended.Store(true)
+	f.Upload(subject, 100, rig.Epoch) // a corrected upload is tried afresh
+	f.Settle()
+	w.Stop()
+	f.Judge()
+}

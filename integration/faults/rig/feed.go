@@ -1,0 +1,191 @@
+// Package rig sets up one feed for the fault tests: a real FTP server, a
+// producer, workers as real processes, their destinations, a consumer, and the
+// history of all that.
+package rig
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/ftpclaim/ftpclaim/integration/faults/history"
+	"github.com/ftpclaim/ftpclaim/internal/ledger"
+	"github.com/ftpclaim/ftpclaim/internal/testbed"
+	"github.com/ftpclaim/ftpclaim/internal/testbed/ftpbed"
+	"github.com/ftpclaim/ftpclaim/zklock"
+)
+
+// Layout says whether the workers of a feed have one destination or one each.
+type Layout string
+
+// The layouts.
+const (
+	Shared   Layout = "shared"
+	Separate Layout = "separate"
+)
+
+// Feed is one source and one ledger. Its methods are safe for concurrent use.
+type Feed struct {
+	FTP *ftpbed.Server
+	// Root is the ledger's znode.
+	Root string
+	// Session and Ledger are the test's own way to ZooKeeper, through no proxy.
+	Session *zklock.Session
+	Ledger  *ledger.Ledger
+	Layout  Layout
+	// Flags are for every worker, and override the rig's own.
+	Flags []string
+
+	t       testing.TB
+	dir     string
+	servers []string
+
+	// taking makes the consumer one, so that no file is in its hands unrecorded when another asks.
+	taking sync.Mutex
+
+	mu      sync.Mutex
+	dests   []string
+	uploads []history.File
+	taken   []history.File
+	// awaited has the last version of each name, until it arrives.
+	awaited map[string]history.File
+	bySum   map[[32]byte]string
+}
+
+// NewFeed starts a source, and picks a new root on the ZooKeeper that zk names.
+func NewFeed(t testing.TB, zk zklock.Config, layout Layout, flags ...string) *Feed {
+	t.Helper()
+	f := &Feed{
+		FTP: ftpbed.Start(t, ftpbed.Options{Writable: true}), Root: "/faults-" + rand.Text(), Layout: layout, Flags: flags,
+		t: t, dir: t.TempDir(), servers: zk.Servers, awaited: map[string]history.File{}, bySum: map[[32]byte]string{},
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), testbed.Patience)
+	defer cancel()
+	zk.Root, zk.SessionTimeout = f.Root, 10*time.Minute
+	var err error
+	if f.Session, err = zklock.Connect(ctx, zk); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(f.Session.Close)
+	f.Ledger = ledger.On(f.Session)
+	return f
+}
+
+// Path is the ledger's key for a name in the source.
+func (f *Feed) Path(name string) ledger.Path { return ledger.Path(f.FTP.Path(name)) }
+
+// Entry reads a file's record.
+func (f *Feed) Entry(name string) ledger.Entry {
+	f.t.Helper()
+	read := f.Ledger.Read(f.t.Context(), []ledger.Path{f.Path(name)})[0]
+	if read.Err != nil {
+		f.t.Fatal(read.Err)
+	}
+	return read.Entry
+}
+
+// Await waits until a file's record is in a state.
+func (f *Feed) Await(name string, state ledger.State) {
+	f.t.Helper()
+	testbed.Eventually(f.t, fmt.Sprintf("%s is %s", name, state), func() bool { return f.Entry(name).Record.State == state })
+}
+
+// Entries reads every record.
+func (f *Feed) Entries() []ledger.Entry {
+	f.t.Helper()
+	var all []ledger.Entry
+	for e, err := range f.Ledger.Walk(f.t.Context(), "/") {
+		if err != nil {
+			f.t.Fatal(err)
+		}
+		all = append(all, e)
+	}
+	return all
+}
+
+// History lets the consumer take what is left, and returns all that happened.
+func (f *Feed) History() history.History {
+	f.t.Helper()
+	f.Consume()
+	h := history.History{Staged: f.Staged(), Recorded: map[string]int{}}
+	for _, e := range f.Entries() {
+		// A set-aside file has a record of its own, and is published under its first name.
+		name, _, _ := strings.Cut(strings.TrimPrefix(string(e.Path), f.FTP.Dir+"/"), ".ftpclaim1_")
+		if h.Recorded[name] += e.Record.Count; e.Record.State == ledger.Committed {
+			h.Committed = append(h.Committed, name)
+		}
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	h.Uploads, h.Taken = slices.Clone(f.uploads), slices.Clone(f.taken)
+	return h
+}
+
+// Judge fails the test if the promise was broken.
+func (f *Feed) Judge() history.History {
+	f.t.Helper()
+	h := f.History()
+	violations := h.Check()
+	for _, v := range violations[:min(len(violations), 20)] {
+		f.t.Errorf("%s\nrecord: %s", v, f.Entry(v.Name).Record.Encode())
+	}
+	if len(violations) > 0 {
+		f.t.Fatalf("%d violations, with a %s destination and %q", len(violations), f.Layout, f.Flags)
+	}
+	return h
+}
+
+// Settled reports whether every last version has arrived and nothing is staged.
+func (f *Feed) Settled() bool {
+	f.Consume()
+	return f.Awaited() == 0 && len(f.Staged()) == 0
+}
+
+// Settle waits until the feed is settled.
+func (f *Feed) Settle() {
+	f.t.Helper()
+	testbed.Eventually(f.t, "every file has arrived and nothing is staged", f.Settled)
+}
+
+// Staged lists the staged files of all destinations.
+func (f *Feed) Staged() []string {
+	var all []string
+	for _, dest := range f.destinations() {
+		all = append(all, staged(dest)...)
+	}
+	return all
+}
+
+// staged leaves out dot files: the start of a note that a killed worker was
+// writing, which holds no data and is swept only after an hour.
+func staged(dest string) []string {
+	entries, _ := os.ReadDir(filepath.Join(dest, ".ftpclaim", "staging")) // missing until a worker has started
+	var names []string
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), ".") {
+			names = append(names, entry.Name())
+		}
+	}
+	return names
+}
+
+func (f *Feed) destinations() []string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.Clone(f.dests)
+}
+
+// note fails the test if err is not nil. Any goroutine may call it.
+func (f *Feed) note(err error) {
+	if err != nil {
+		f.t.Helper()
+		f.t.Error(err)
+	}
+}

@@ -1,0 +1,153 @@
+package soak
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ftpclaim/ftpclaim/ftpscan"
+	"github.com/ftpclaim/ftpclaim/integration/faults/rig"
+	"github.com/ftpclaim/ftpclaim/internal/cleanup"
+	"github.com/ftpclaim/ftpclaim/internal/ledger"
+	"github.com/ftpclaim/ftpclaim/internal/testbed"
+	"github.com/ftpclaim/ftpclaim/internal/testbed/zkbed"
+	"github.com/ftpclaim/ftpclaim/zklock"
+)
+
+const (
+	sessionTimeout = 2 * time.Second
+	// maxBacklog holds the producer back while the workers cannot keep up.
+	maxBacklog = 1000
+)
+
+// fleet is a feed and its workers.
+type fleet struct {
+	*rig.Feed
+	deletes  bool
+	ensemble []string
+	victims  []*victim
+}
+
+func newFleet(t *testing.T, ensemble *zkbed.Ensemble, layout rig.Layout, deletes bool) *fleet {
+	f := &fleet{deletes: deletes, ensemble: ensemble.Addrs}
+	f.Feed = rig.NewFeed(t, zklock.Config{Servers: ensemble.Addrs}, layout, "--interval=500ms", "--session-timeout="+sessionTimeout.String())
+	if deletes {
+		f.Flags = append(f.Flags, "--after=delete")
+	}
+	for i := range *workers {
+		v := newVictim(t, f.Worker(fmt.Sprint(layout, i)), f.FTP, ensemble)
+		if f.victims = append(f.victims, v); i > 0 {
+			// Each worker reaches the server through a proxy of its own.
+			v.Flags = []string{"--same-source-as", f.FTP.User + "@" + f.victims[0].ftp.Addr}
+		}
+		v.Start()
+		testbed.Eventually(t, "the worker has listed the source", v.Bound)
+	}
+	return f
+}
+
+type upload struct {
+	name  string
+	size  int
+	mtime time.Time
+}
+
+// produce uploads files until ctx ends. One in ten is a new version, mostly of
+// a file so recent that a worker may have it in hand.
+func (f *fleet) produce(ctx context.Context, dice *rand.Rand) {
+	const tick = 100 * time.Millisecond
+	var files []upload
+	for next := time.NewTicker(tick); ctx.Err() == nil; <-next.C {
+		for n := 0; n < *rate/int(time.Second/tick) && f.Awaited() < maxBacklog; n++ {
+			files = append(files, newUpload(dice, len(files)))
+			u := files[len(files)-1]
+			f.Upload(u.name, u.size, u.mtime)
+			if dice.IntN(10) > 0 {
+				continue
+			}
+			span := min(len(files), []int{*rate / 2, *rate, 3 * *rate, len(files)}[dice.IntN(4)])
+			again := &files[len(files)-1-dice.IntN(span)]
+			if dice.IntN(2) == 0 {
+				again.size++
+			} else {
+				again.mtime = again.mtime.Add(time.Minute)
+			}
+			f.Upload(again.name, again.size, again.mtime)
+		}
+	}
+}
+
+func newUpload(dice *rand.Rand, n int) upload {
+	u := upload{name: fmt.Sprintf("d%d/e%d/%06d.dat", dice.IntN(2), dice.IntN(2), n), size: 16 + dice.IntN(8<<10), mtime: rig.Epoch}
+	switch roll := dice.IntN(200); {
+	case roll == 0:
+		u.size += 2 << 20 // flushed apart from its batch
+	case roll < 10:
+		u.size += 100 << 10
+	case roll < 14:
+		u.name = strings.Repeat("long ", 40) + "dir/" + u.name[len("d0/e0/"):] // too long for a staged name
+	}
+	return u
+}
+
+// consume takes files away as they appear, and now and then their directories.
+func (f *fleet) consume(ctx context.Context) {
+	for n := 0; pause(ctx, 25*time.Millisecond); n++ {
+		if f.Consume(); n%10 == 0 {
+			f.Tidy()
+		}
+	}
+}
+
+// finish gives the workers time to end their work, and drains them. If they
+// never do, it leaves it to the checker to say what is missing.
+func (f *fleet) finish(t *testing.T) {
+	for deadline := time.Now().Add(testbed.Patience); !f.done(t); pause(t.Context(), 200*time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Errorf("the %s feed did not come to rest: %d files awaited, %d staged, %d on the source", f.Layout, f.Awaited(), len(f.Staged()), len(f.OnSource()))
+			break
+		}
+	}
+	for _, v := range f.victims {
+		testbed.Eventually(t, v.Name+" is in the fleet", func() bool { return v.Exited() || v.Joined() })
+		v.Stop()
+	}
+}
+
+func (f *fleet) done(t *testing.T) bool {
+	if f.deletes {
+		left := f.OnSource()
+		for _, name := range left {
+			// A re-upload that a clean-up caught waits for an operator, by design.
+			if cleanup.IsAside(ftpscan.Path(name)) && f.Entry(name).Record.State == ledger.Parked {
+				t.Logf("retrying %s", name)
+				testbed.StartCommand(t, testbed.Command(testbed.Binary(t, "failpoints"),
+					"retry", "--zk", strings.Join(f.ensemble, ","), "--zk-root", f.Root, f.FTP.Path(name))).Wait().Expect(t, 0)
+			}
+		}
+		if len(left) > 0 {
+			return false
+		}
+	}
+	if !f.Settled() {
+		return false
+	}
+	for _, e := range f.Entries() {
+		if e.Record.State == ledger.Committed {
+			return false
+		}
+	}
+	return true
+}
+
+// pause reports whether d passed before ctx ended.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}

@@ -1,0 +1,110 @@
+package soak
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ftpclaim/ftpclaim/integration/faults/history"
+	"github.com/ftpclaim/ftpclaim/integration/faults/rig"
+	"github.com/ftpclaim/ftpclaim/internal/testbed"
+	"github.com/ftpclaim/ftpclaim/internal/testbed/zkbed"
+)
+
+var (
+	seed      = flag.Uint64("seed", 1, "decides the files, and the order, victims and lengths of the faults")
+	minFaults = flag.Int("faults", 50, "the run fails with fewer faults")
+	minFiles  = flag.Int("files", 300, "the run fails with fewer files")
+	maxRounds = flag.Int("rounds", 4, "stop after this many rounds, even with too few faults or files")
+	workers   = flag.Int("workers", 2, "workers in each of the two feeds")
+	repeats   = flag.Int("repeats", 1, "how often each fault strikes each worker in a round")
+	rate      = flag.Int("rate", 30, "files a second that each feed is offered")
+)
+
+// run is what the rounds share.
+type run struct {
+	ensemble *zkbed.Ensemble
+	random   *rand.Rand
+
+	mu    sync.Mutex
+	tally history.Tally
+}
+
+func TestFaultRun(t *testing.T) {
+	testbed.Binary(t, "failpoints")
+	r := &run{
+		ensemble: zkbed.StartEnsemble(t, 3), random: rand.New(rand.NewPCG(*seed, 0)),
+		tally: history.Tally{Faults: map[history.Fault]int{}},
+	}
+	least, began := history.Minimum{Faults: *minFaults, Files: *minFiles}, time.Now()
+	t.Logf("seed %d", *seed)
+	// It takes two rounds for each layout to meet each value of --after.
+	for n := 0; n < *maxRounds && (n < 2 || r.tally.Short(least) != nil); n++ {
+		if !t.Run(fmt.Sprint("round ", n+1), func(t *testing.T) { r.round(t, n) }) {
+			return
+		}
+		t.Logf("%s: %d faults, %d files", time.Since(began).Round(time.Second), r.tally.AllFaults(), r.tally.Files)
+	}
+	for _, kind := range history.Faults() {
+		t.Logf("%7d %s", r.tally.Faults[kind], kind)
+	}
+	t.Logf("%d files and %d re-uploads; %d versions published, of %d bytes", r.tally.Files, r.tally.Reuploads, r.tally.Published, r.tally.Bytes)
+	if err := r.tally.Short(least); err != nil {
+		t.Errorf("too little happened:\n%v", err)
+	}
+}
+
+// dice returns a generator for one goroutine, so that what it draws does not
+// depend on how the others are scheduled.
+func (r *run) dice() *rand.Rand { return rand.New(rand.NewPCG(r.random.Uint64(), r.random.Uint64())) }
+
+func (r *run) count(kind history.Fault) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.tally.Faults[kind]++
+}
+
+// round runs two new feeds side by side until every fault has struck, lets them
+// finish in peace, and judges them.
+func (r *run) round(t *testing.T, n int) {
+	fleets := []*fleet{
+		newFleet(t, r.ensemble, rig.Shared, n%2 == 0),
+		newFleet(t, r.ensemble, rig.Separate, n%2 == 1),
+	}
+	consuming, stopConsuming := context.WithCancel(t.Context())
+	producing, stopProducing := context.WithCancel(consuming)
+	var consumers, producers sync.WaitGroup
+	defer func() { stopConsuming(); producers.Wait(); consumers.Wait() }()
+
+	strikers, ctx := errgroup.WithContext(t.Context())
+	var everyone []*victim
+	for _, f := range fleets {
+		dice := r.dice()
+		producers.Go(func() { f.produce(producing, dice) })
+		consumers.Go(func() { f.consume(consuming) })
+		for _, v := range f.victims {
+			dice := r.dice()
+			strikers.Go(func() error { return v.suffer(ctx, dice, r.count) })
+		}
+		everyone = append(everyone, f.victims...)
+	}
+	dice := r.dice()
+	strikers.Go(func() error { return r.shakeEnsemble(ctx, dice, everyone) })
+	err := strikers.Wait()
+	stopProducing()
+	producers.Wait()
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	for _, f := range fleets {
+		f.finish(t)
+		r.tally.Add(f.Judge())
+	}
+}
