@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -55,8 +57,8 @@ type upload struct {
 	mtime time.Time
 }
 
-// produce uploads files until ctx ends. One in ten is a new version, mostly of
-// a file so recent that a worker may have it in hand.
+// produce uploads files until ctx ends. After one in ten, it uploads a new
+// version of some file.
 func (f *fleet) produce(ctx context.Context, dice *rand.Rand) {
 	const tick = 100 * time.Millisecond
 	var files []upload
@@ -68,8 +70,7 @@ func (f *fleet) produce(ctx context.Context, dice *rand.Rand) {
 			if dice.IntN(10) > 0 {
 				continue
 			}
-			span := min(len(files), []int{*rate / 2, *rate, 3 * *rate, len(files)}[dice.IntN(4)])
-			again := &files[len(files)-1-dice.IntN(span)]
+			again := &files[f.pickAgain(dice, len(files))]
 			if dice.IntN(2) == 0 {
 				again.size++
 			} else {
@@ -78,6 +79,24 @@ func (f *fleet) produce(ctx context.Context, dice *rand.Rand) {
 			f.Upload(again.name, again.size, again.mtime)
 		}
 	}
+}
+
+var fileNumber = regexp.MustCompile(`(\d{6})\.dat`)
+
+// pickAgain returns the number of a file to upload again: in equal parts any
+// file, a recent one, and one that is staged at this moment.
+func (f *fleet) pickAgain(dice *rand.Rand, files int) int {
+	how, roll := dice.IntN(3), dice.Int()
+	if how == 0 {
+		return roll % files
+	}
+	if how == 1 {
+		if staged := fileNumber.FindAllStringSubmatch(strings.Join(f.Staged(), "/"), -1); len(staged) > 0 {
+			n, _ := strconv.Atoi(staged[roll%len(staged)][1]) // it is six digits
+			return n
+		}
+	}
+	return files - 1 - roll%min(files, 3**rate)
 }
 
 func newUpload(dice *rand.Rand, n int) upload {
