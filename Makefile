@@ -27,6 +27,12 @@ test-deps:
 test: test-deps lint
 	go test -race -count=1 -timeout 30m ./...
 
+# BENCH picks scenarios and rounds, as in BENCH='-rounds 9 small large'.
+.PHONY: bench
+bench:
+	@scripts/deps.sh bench
+	CGO_ENABLED=0 go run ./internal/bench $(BENCH)
+
 .PHONY: clean
 clean:
 	rm -rf ftpclaim bin dist

@@ -43,6 +43,9 @@ group() {
 		group demo
 		need lftp command -v lftp
 		need rclone command -v rclone
+		need curl command -v curl
+		need default-jdk-headless command -v jcmd
+		need libcurator-recipes-java test -e /usr/share/java/curator-recipes.jar
 		;;
 	*)
 		echo "deps.sh: unknown group '$1': want build, demo, test or bench" >&2

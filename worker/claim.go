@@ -93,6 +93,7 @@ func (s *shift) claim(ctx context.Context, jobs []*job) {
 	failpoint.Hit("after-claim")
 
 	took := time.Since(began)
+	s.window.claimTook(took)
 	for i, j := range jobs {
 		event := Event{Kind: EventClaimed, Path: j.path(), Size: j.listed.Stamp.Size, Took: took}
 		if err := errs[i]; err != nil {
@@ -112,7 +113,7 @@ func (s *shift) claim(ctx context.Context, jobs []*job) {
 			_ = s.store.SweepAttempt(lost) // a later sweep tries again
 		}
 		s.table.show(j, viewHeld)
-		s.window.add(1)
+		s.window.add()
 		pass(ctx, s.claimed, j)
 	}
 }

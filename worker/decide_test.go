@@ -120,7 +120,7 @@ func TestWindowClaimsAheadOnlyFilesLikeTheQuickOnes(t *testing.T) {
 	if admit := w.admission(); !admit(1, 1<<40) || admit(2, 1) {
 		t.Fatal("a new worker should claim one file a connection")
 	}
-	w.add(1)
+	w.add()
 	w.done(lookAhead/10, 1000)
 	if admit := w.admission(); !admit(21, 1000) || admit(22, 1000) || admit(2, 1<<30) {
 		t.Fatal("after a quick download, 20 small files and no large one should be claimed ahead")

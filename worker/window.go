@@ -7,9 +7,9 @@ import (
 
 const (
 	// lookAhead is how much work a worker may claim beyond what it can start at
-	// once: enough to hide ZooKeeper's latency and to fill batches.
+	// once, to fill batches. The time that claiming takes is added, to hide it.
 	lookAhead = 100 * time.Millisecond
-	maxAhead  = 128
+	maxAhead  = 256
 	// smallFile can be claimed ahead whatever the files before it were like.
 	smallFile = 64 << 10
 )
@@ -26,6 +26,8 @@ type window struct {
 	// took and size are moving averages of the recent downloads.
 	took time.Duration
 	size int64
+	// claiming is a moving average of how long a batch of claims takes.
+	claiming time.Duration
 }
 
 func newWindow(connections int) *window { return &window{connections: connections, opened: newBell()} }
@@ -45,7 +47,7 @@ func (w *window) admission() func(taken int, size int64) bool {
 	defer w.mu.Unlock()
 	free, ahead, largest := w.connections-w.inHand, 0, max(4*w.size, smallFile)
 	if w.took > 0 {
-		ahead = min(maxAhead, int(time.Duration(w.connections)*lookAhead/w.took))
+		ahead = min(maxAhead, int(time.Duration(w.connections)*(lookAhead+2*w.claiming)/w.took))
 	}
 	if free < -ahead/2 {
 		ahead = 0
@@ -53,10 +55,17 @@ func (w *window) admission() func(taken int, size int64) bool {
 	return func(taken int, size int64) bool { return taken < free || taken < free+ahead && size <= largest }
 }
 
-func (w *window) add(claimed int) {
+func (w *window) add() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.inHand += claimed
+	w.inHand++
+}
+
+// claimTook notes how long a batch took. An outage counts as a second at most.
+func (w *window) claimTook(took time.Duration) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.claiming += (min(took, time.Second) - w.claiming) / 4
 }
 
 // done takes a file out of the window. took is zero if it was not downloaded.
