@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ftpclaim/ftpclaim/internal/config"
 	"github.com/ftpclaim/ftpclaim/internal/ops"
 )
 
@@ -26,20 +27,12 @@ With a destination, also read each file that was delivered there, under its name
   ftpclaim audit --config /etc/ftpclaim.yaml --feed orders --json`,
 		Args: cobra.MaximumNArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			feed, err := a.loadFeed(cmd, sourceAndDest(args))
-			if err != nil {
-				return err
-			}
-			source, err := a.sourceAsWorker(feed)
-			if err != nil {
-				return err
-			}
-			defer source.Close()
-			job := ops.Auditing{Source: source, Dest: feed.Dest, Consumed: consumed}
-			if noDest {
-				job.Dest = ""
-			}
-			return a.withLedger(cmd, feed, func(f ops.Feed) error { return a.audit(f, job) })
+			return a.withSourceAndLedger(cmd, args, func(feed config.Feed, source *ops.Source, f ops.Feed) error {
+				if noDest {
+					feed.Dest = ""
+				}
+				return a.audit(f, ops.Auditing{Source: source, Dest: feed.Dest, Consumed: consumed})
+			})
 		},
 	}
 	cmd.Flags().BoolVar(&consumed, "consumed", false, "consumers take files out of the destination, so one that has left it is not missing")
@@ -49,9 +42,6 @@ With a destination, also read each file that was delivered there, under its name
 }
 
 func (a *app) audit(f ops.Feed, job ops.Auditing) error {
-	if _, err := a.warnIfVacant(f); err != nil {
-		return err
-	}
 	out := a.newRows("%-11s  %-10s  %s", "FINDING", "STATE", "PATH")
 	found := map[ops.Fault]bool{}
 	job.OnFinding = func(m ops.Finding) {

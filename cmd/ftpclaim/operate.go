@@ -40,6 +40,25 @@ func (a *app) withLedger(cmd *cobra.Command, feed config.Feed, use func(ops.Feed
 	return opsError(use(ops.Feed{Session: session, Flags: ledgerFlags(cmd, feed), Dest: feed.Dest}))
 }
 
+// withSourceAndLedger is withLedger for a command whose arguments are SOURCE [DEST].
+func (a *app) withSourceAndLedger(cmd *cobra.Command, args []string, use func(config.Feed, *ops.Source, ops.Feed) error) error {
+	feed, err := a.loadFeed(cmd, sourceAndDest(args))
+	if err != nil {
+		return err
+	}
+	source, err := a.sourceAsWorker(feed)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	return a.withLedger(cmd, feed, func(f ops.Feed) error {
+		if _, err := a.warnIfVacant(f); err != nil {
+			return err
+		}
+		return use(feed, source, f)
+	})
+}
+
 // ledgerFlags repeats the typed flags that lead to this ledger. None holds a secret.
 func ledgerFlags(cmd *cobra.Command, feed config.Feed) (words []string) {
 	if feed.Name != "default" {

@@ -26,16 +26,7 @@ Committed records are kept. With --dest, it says which of them a worker there wi
   ftpclaim prune ftp://user@host/outbox --dest ./incoming --retention 7d`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			feed, err := a.loadFeed(cmd, sourceAndDest(args))
-			if err != nil {
-				return err
-			}
-			source, err := a.sourceAsWorker(feed)
-			if err != nil {
-				return err
-			}
-			defer source.Close()
-			return a.withLedger(cmd, feed, func(f ops.Feed) error {
+			return a.withSourceAndLedger(cmd, args, func(feed config.Feed, source *ops.Source, f ops.Feed) error {
 				return a.prune(f, ops.Pruning{Source: source, Retention: feed.Retention, DryRun: dryRun})
 			})
 		},
@@ -46,9 +37,6 @@ Committed records are kept. With --dest, it says which of them a worker there wi
 }
 
 func (a *app) prune(f ops.Feed, job ops.Pruning) error {
-	if _, err := a.warnIfVacant(f); err != nil {
-		return err
-	}
 	out := a.newRows("%-8s  %-10s  %s", "ACTION", "STATE", "PATH")
 	job.OnRecord = func(p ops.Pruned) { out.add(p, p.Event, p.State, withNote(ops.Show(p.Path), p.Note)) }
 	t, err := ops.Prune(a.drain, f, job)
