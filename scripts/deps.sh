@@ -35,6 +35,7 @@ group() {
 		need python3-pyftpdlib /usr/bin/python3 -c 'import pyftpdlib'
 		need python3-openssl /usr/bin/python3 -c 'import OpenSSL'
 		need openssh-server command -v sshd
+		need procmail command -v lockfile
 		need prometheus command -v prometheus
 		need chromium command -v chromium
 		servers=yes

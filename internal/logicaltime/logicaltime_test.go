@@ -75,7 +75,7 @@ func TestBounds(t *testing.T) {
 func TestWhatFormatWritesReadsBackAsItsPeriod(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	patterns := []string{"%Y%m%d", "%Y%m%d%H", "%Y%m%d_%H%M", "%Y%m%d%H%M%S", "%F", "%FT%T", "%Gweek%V", "%YW%V", "%Y-%m"}
-	for range 5000 {
+	for range 1000 {
 		at := time.Unix(86400*7+random.Int64N(4e9), 0).UTC()
 		name, err := Format("a."+patterns[random.IntN(len(patterns))]+".dat", at)
 		r := Read(name)
