@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -34,12 +36,16 @@ func startMonitoring(c *config.Config, log *slog.Logger) (*monitoring, error) {
 	for _, feed := range c.Feeds {
 		feeds = append(feeds, feed.Name)
 	}
-	mode := metrics.Daemon
-	if c.Once {
-		mode = metrics.Once
+	mode := metrics.Once
+	if !c.Once && slices.ContainsFunc(c.Feeds, func(f config.Feed) bool { return !f.SkipExisting }) {
+		mode = metrics.Daemon
 	}
 	set := metrics.NewSet(buildInfo().Version, mode, feeds...)
 	m := &monitoring{site: statuspage.New(set, buildInfo().Version)}
+	host, _ := os.Hostname()
+	for _, feed := range c.Feeds {
+		m.site.Feed(feed.Name).WorkerName = cmp.Or(feed.WorkerName, host, "unknown")
+	}
 	if c.MetricsFile != "" {
 		m.file = set.File(c.MetricsFile)
 		if err := m.file.Check(); err != nil {

@@ -64,14 +64,15 @@ groups:
             the ensemble's quorum; otherwise run `ftpclaim check` on that host. Never wipe ZooKeeper's data, which is the ledger.
 
       - alert: FtpclaimScansFailing
-        # A --once run scans only at its start, however long it then works.
+        # A worker that is working may go long without a scan: a --once run scans
+        # only at its start, and large transfers can use every connection.
         expr: |
           max without (mode) (ftpclaim_last_seen_timestamp_seconds)
             - (ftpclaim_last_scan_timestamp_seconds > 0 or ftpclaim_start_timestamp_seconds) > 10 * 60
           unless ignoring (state) ftpclaim_worker_state{state=~"standing-by|draining|stopped"} == 1
           unless ignoring (state) (
             ftpclaim_worker_state{state="working"} == 1
-            and ignoring (state, mode) ftpclaim_last_seen_timestamp_seconds{mode="once"}
+            and ignoring (state, mode) (ftpclaim_last_seen_timestamp_seconds{mode="once"} or ftpclaim_transfers_in_progress > 0)
           )
           unless ftpclaim_zookeeper_connected == 0
         for: 5m

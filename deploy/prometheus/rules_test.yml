@@ -6,7 +6,7 @@ rule_files: [rules.yml]
 evaluation_interval: 1m
 
 tests:
-  - name: a healthy fleet is quiet, with a stand-by, an hourly cron job and a long --once run
+  - name: a healthy fleet is quiet, with a stand-by, an hourly cron job, a long --once run and long transfers
     interval: 1m
     input_series:
       - &up {series: 'up{job="ftpclaim",instance="w1"}', values: 1x420}
@@ -28,6 +28,10 @@ tests:
       - {series: 'ftpclaim_last_scan_timestamp_seconds{feed="c",instance="n"}', values: 1x150}
       - {series: 'ftpclaim_worker_state{feed="c",instance="n",state="working"}', values: 1x100 0x50}
       - {series: 'ftpclaim_worker_state{feed="c",instance="n",state="stopped"}', values: 0x100 1x50}
+      - {series: 'ftpclaim_last_seen_timestamp_seconds{feed="d",instance="w1",mode="daemon"}', values: 1+60x150}
+      - {series: 'ftpclaim_last_scan_timestamp_seconds{feed="d",instance="w1"}', values: 1x150}
+      - {series: 'ftpclaim_worker_state{feed="d",instance="w1",state="working"}', values: 1x150}
+      - {series: 'ftpclaim_transfers_in_progress{feed="d",instance="w1"}', values: 4x150}
     promql_expr_test:
       - {expr: 'count_over_time(ALERTS{alertstate="firing"}[1d])', eval_time: 150m, exp_samples: []}
       - {expr: 'ALERTS{alertstate="firing",feed="a"}', eval_time: 7h, exp_samples: []}

@@ -102,7 +102,7 @@ func TestPageInBrowser(t *testing.T) {
 	expectText(t, document, "failures", "<marquee>locked.csv", "parked", "550")
 	expectText(t, document, "transfers", "slow.bin", "50 MB")
 	expectText(t, document, "workers", "<blink>one")
-	expectText(t, document, "throughput", "2 delivered, 7 B")
+	expectText(t, document, "throughput", "2 delivered")
 	outsideValues := regexp.MustCompile(`="[^"]*"`).ReplaceAllString(document, "")
 	for _, never := range []string{"<img src=x", "<script>alert", "<blink", "<marquee", "\u202e", "\x1b", "\ufffd", "sesame"} {
 		if strings.Contains(outsideValues, never) {

@@ -36,12 +36,12 @@ func TestScreenshot(t *testing.T) {
 		must(t, server.Put(fmt.Sprintf("%s/orders-%d.csv", region, i), make([]byte, 20_000+random.IntN(500_000))))
 		time.Sleep(time.Duration(random.IntN(800)) * time.Millisecond)
 	}
-	for i := range 6 {
+	for i := range 7 {
 		must(t, server.Put(fmt.Sprintf("catalog/part-%d.tar", i), make([]byte, 9_000_000+random.IntN(20_000_000))))
 	}
 	workers[0].await("/", ok, "<progress")
 	picture, err := filepath.Abs("../../docs/status-page.png")
 	must(t, err)
 	time.Sleep(4 * time.Second)
-	expectText(t, browse(t, "http://"+workers[0].addr, "--screenshot="+picture, "--window-size=1280,1000", "--hide-scrollbars"), "workers", "worker-3")
+	expectText(t, browse(t, "http://"+workers[0].addr, "--screenshot="+picture, "--window-size=1280,1060", "--hide-scrollbars"), "workers", "worker-3")
 }

@@ -22,6 +22,9 @@ const (
 // Feed is the site's view of one feed. It is safe for concurrent use.
 type Feed struct {
 	Metrics *metrics.Feed
+	// WorkerName is who "this worker" is. Set it before the site is served.
+	WorkerName string
+
 	history history
 	// turn is held while the fields below are used. It is a channel so that a
 	// request can give up waiting.

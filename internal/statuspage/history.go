@@ -20,10 +20,13 @@ const (
 type history struct {
 	mu                   sync.Mutex
 	deliveries, failures []worker.Event // newest first
-	slots                [bars]slot
+	slots                ring
 }
 
-// slot is the deliveries of one step of time.
+// ring has the latest steps, each at its number modulo bars.
+type ring [bars]slot
+
+// slot is the work of one step of time.
 type slot struct {
 	number int64 // steps since 1970
 	bytes  float64
@@ -47,40 +50,43 @@ func (h *history) add(e worker.Event) {
 		return
 	}
 	h.deliveries = prepend(h.deliveries, e)
-	h.spread(e)
+	h.slots.spread(e.Size, e.Took, e.Time).files++
 }
 
 func prepend(events []worker.Event, e worker.Event) []worker.Event {
 	return slices.Insert(events[:min(len(events), kept-1)], 0, e)
 }
 
-// spread shares a file's bytes among the steps in which it was downloaded.
-func (h *history) spread(e worker.Event) {
-	last, took := slotNumber(e.Time), max(e.Took, time.Nanosecond)
-	began := e.Time.Add(-took)
-	for number := max(slotNumber(began), last-bars+1, 0); number <= last; number++ {
-		s := &h.slots[number%bars]
-		if s.number != number {
-			*s = slot{number: number}
-		}
-		from, to := max(slotStart(number).Sub(began), 0), min(slotStart(number+1).Sub(began), took)
-		s.bytes += float64(e.Size) * float64(to-from) / float64(took)
-		if number == last {
-			s.files++
-		}
+func (r *ring) at(number int64) *slot {
+	s := &r[(number%bars+bars)%bars]
+	if s.number != number {
+		*s = slot{number: number}
 	}
+	return s
 }
 
-// read returns copies; the slots are those up to now, oldest first.
-func (h *history) read(now time.Time) (deliveries, failures []worker.Event, slots []slot) {
+// spread shares bytes among the steps in which they were received, and returns the last.
+func (r *ring) spread(bytes int64, took time.Duration, end time.Time) *slot {
+	last, took := slotNumber(end), max(took, time.Nanosecond)
+	began := end.Add(-took)
+	for number := max(slotNumber(began), last-bars+1); number <= last; number++ {
+		from, to := max(slotStart(number).Sub(began), 0), min(slotStart(number+1).Sub(began), took)
+		r.at(number).bytes += float64(bytes) * float64(to-from) / float64(took)
+	}
+	return r.at(last)
+}
+
+// read returns copies. The slots are those up to now, oldest first, and include
+// what the transfers in progress have received.
+func (h *history) read(now time.Time, transfers ...worker.Transfer) (deliveries, failures []worker.Event, slots []slot) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for number := max(slotNumber(now)-bars+1, 0); number <= slotNumber(now); number++ {
-		s := h.slots[number%bars]
-		if s.number != number {
-			s = slot{number: number}
-		}
-		slots = append(slots, s)
+	all := h.slots
+	for _, t := range transfers {
+		all.spread(t.Received, now.Sub(t.Started), now)
+	}
+	for number := slotNumber(now) - bars + 1; number <= slotNumber(now); number++ {
+		slots = append(slots, *all.at(number))
 	}
 	return slices.Clone(h.deliveries), slices.Clone(h.failures), slots
 }

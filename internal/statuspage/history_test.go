@@ -24,6 +24,10 @@ func TestChartSpreadsAFileOverItsTransfer(t *testing.T) {
 	if got, want := fmt.Sprint(c.Files, c.Bytes, " ", c.Top, " ", heights), "1 40000 4.0 kB/s [50 100 50]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
+	_, _, slots = h.read(now, worker.Transfer{Received: 5000, Started: now.Add(-time.Minute)})
+	if c = newChart(slots); c.Files != 1 || c.Bytes != 45_000 || len(c.Bars) != 13 {
+		t.Errorf("with a transfer in progress: %+v", c)
+	}
 	if _, _, slots = h.read(now.Add(bars * step)); len(newChart(slots).Bars) != 0 {
 		t.Error("old deliveries stay in the chart")
 	}

@@ -34,9 +34,9 @@ var templates = template.Must(template.New("").Funcs(template.FuncMap{
 
 // view is what the templates show.
 type view struct {
-	Version, Feed string
-	Feeds         []tab
-	Now           time.Time
+	Version, Feed, Worker string
+	Feeds                 []tab
+	Now                   time.Time
 	metrics.Condition
 
 	Fleet    ledger.Fleet
@@ -77,7 +77,7 @@ func (s *Site) page(name string) http.HandlerFunc {
 }
 
 func (s *Site) view(ctx context.Context, f *Feed) view {
-	v := view{Version: s.version, Feed: f.Metrics.Name()}
+	v := view{Version: s.version, Feed: f.Metrics.Name(), Worker: f.WorkerName}
 	v.Fleet, v.FleetErr = f.workers(ctx)
 	v.Now, v.Condition = time.Now(), f.Metrics.Condition()
 	for _, other := range s.feeds {
@@ -95,7 +95,7 @@ func (s *Site) view(ctx context.Context, f *Feed) view {
 		v.Attention = v.Attention[:min(len(v.Attention), kept)]
 	}
 	var slots []slot
-	v.Deliveries, v.Failures, slots = f.history.read(v.Now)
+	v.Deliveries, v.Failures, slots = f.history.read(v.Now, v.Transfers...)
 	v.Chart = newChart(slots)
 	return v
 }

@@ -12,8 +12,8 @@ var datasource = common.DataSourceRef{Type: new("prometheus"), Uid: new("${datas
 
 // board lays panels out in the order in which they are added.
 type board struct {
-	*dashboard.DashboardBuilder //nolint:staticcheck // its successor's format is only for the latest Grafana
-	panels                      uint32
+	*dashboard.DashboardBuilder
+	panels uint32
 }
 
 func emptyBoard() board {
@@ -21,7 +21,7 @@ func emptyBoard() board {
 		Text:  dashboard.StringOrArrayOfString{String: new("All")},
 		Value: dashboard.StringOrArrayOfString{String: new("$__all")},
 	}
-	builder := dashboard.NewDashboardBuilder("ftpclaim") //nolint:staticcheck // as above
+	builder := dashboard.NewDashboardBuilder("ftpclaim") //nolint:staticcheck // its successor's format is only for the latest Grafana
 	builder.Uid("ftpclaim").Tags([]string{"ftpclaim"}).
 		Description("Deliveries, backlog and faults of ftpclaim's feeds.").
 		Time("now-1h", "now").Refresh("30s").Tooltip(dashboard.DashboardCursorSyncCrosshair).
