@@ -44,6 +44,8 @@ func TestFindAndMendWithALiveWorker(t *testing.T) {
 	f.says(f.do(2, "retry", "--state", "delivered"), "--force", "published again")
 	f.says(f.do(0, "retry", "/good.csv", "--force"), "published again")
 	testbed.Eventually(t, "the worker delivers what was forced", func() bool { return exists(f.inDest("good.csv")) })
+	f.do(0, "retry", "/unwanted.csv", "--force")
+	testbed.Eventually(t, "it publishes beside a file that is still there", func() bool { return exists(f.inDest("unwanted~2.csv")) })
 	worker.Signal(syscall.SIGTERM)
 	worker.Wait().Expect(t, 0)
 	f.says(f.do(0, "status"), "No worker is live", "3 records in the ledger")
