@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/ftpclaim/ftpclaim/internal/config"
+	"github.com/ftpclaim/ftpclaim/internal/console"
 	"github.com/ftpclaim/ftpclaim/internal/names"
 )
 
@@ -75,14 +76,7 @@ func (a *app) report(err error, args []string) {
 	fmt.Fprintln(a.stderr, "ftpclaim:", strings.Join(lines, "\n"))
 }
 
-// showOnce is names.Show for text in which names may have been shown already.
-func showOnce(s string) string {
-	parts := strings.Split(s, `\`)
-	for i, part := range parts {
-		parts[i] = names.Show(part)
-	}
-	return strings.Join(parts, `\`)
-}
+func showOnce(s string) string { return console.ShowOnce(s) }
 
 var (
 	passwordInText = regexp.MustCompile(`(://[^\s:/]*:)[^\s/]*@`)
@@ -102,5 +96,10 @@ func hidePasswords(message string, args []string) string {
 			message = strings.ReplaceAll(message, form, ":***@")
 		}
 	}
-	return passwordInText.ReplaceAllString(message, "$1***@")
+	return passwordInText.ReplaceAllStringFunc(message, func(match string) string {
+		if match == "://user:password@" { // advice on the form of a URL
+			return match
+		}
+		return passwordInText.ReplaceAllString(match, "$1***@")
+	})
 }

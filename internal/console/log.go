@@ -12,17 +12,24 @@ import (
 	"golang.org/x/term"
 )
 
-// NewLogger returns a logger that writes key=value lines, or JSON.
+// NewLogger returns a logger that writes JSON if asked to, and otherwise plain
+// words on a terminal and key=value lines elsewhere.
 func NewLogger(w io.Writer, level slog.Level, asJSON bool) *slog.Logger {
 	options := &slog.HandlerOptions{Level: level}
 	if asJSON {
 		return slog.New(slog.NewJSONHandler(w, options))
+	}
+	if IsTerminal(w) {
+		return slog.New(plainHandler{out: w, mu: new(sync.Mutex), level: level, color: os.Getenv("NO_COLOR") == ""})
 	}
 	return slog.New(slog.NewTextHandler(w, options))
 }
 
 // IsTerminal reports whether w is a terminal that can move its cursor.
 func IsTerminal(w io.Writer) bool {
+	if screen, ok := w.(*Screen); ok {
+		w = screen.out
+	}
 	f, ok := w.(*os.File)
 	return ok && term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb"
 }
