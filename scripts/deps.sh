@@ -109,4 +109,9 @@ install_missing() {
 servers=no
 for name in "${@:-test}"; do group "$name"; done
 if [ -n "$missing" ]; then (install_missing); fi
-if [ $servers = yes ] && [ -x "$here/ftp-servers.sh" ]; then "$here/ftp-servers.sh"; fi
+if [ $servers = yes ] && ! "$here/ftp-servers.sh"; then
+	command -v apt-get >/dev/null || exit 1
+	echo "deps.sh: apt's lists may be missing or old; updating them to try again" >&2
+	as_root apt-get -qq update
+	"$here/ftp-servers.sh"
+fi

@@ -102,6 +102,12 @@ func ParseTime(s string, now time.Time) (time.Time, error) {
 			return t.UTC(), nil
 		}
 	}
+	// Other forms of a date are taken only if day and month cannot be confused.
+	for _, layout := range []string{"2006/1/2", "2 Jan 2006", "2 January 2006"} {
+		if t, err := time.Parse(layout, s); err == nil {
+			return t, nil
+		}
+	}
 	if d, err := ParseDuration(s); err == nil {
 		return now.Add(-d).UTC(), nil
 	}

@@ -35,6 +35,7 @@ func (s section) values() map[string]any {
 type node struct {
 	shape  shape
 	text   string
+	null   bool // text is one of YAML's words for nothing, which a secret may be too
 	items  []*node
 	fields []field
 }
@@ -60,6 +61,9 @@ func readFile(name string) (file, error) {
 	if err != nil {
 		return f, Errorf("--config: %w", err)
 	}
+	if strings.TrimSpace(string(data)) == "" {
+		return f, Errorf("--config: %s is empty: put the settings in it, or leave --config out", f.name)
+	}
 	parse := parseYAML
 	switch strings.ToLower(filepath.Ext(name)) {
 	case ".toml":
@@ -70,9 +74,9 @@ func readFile(name string) (file, error) {
 	root, err := parse(data)
 	switch {
 	case err != nil:
-		return f, Errorf("%s: %w", f.name, err)
+		return f, Errorf("%s: %w%s", f.name, err, pasteHint(data))
 	case root.shape != table && root.shape != empty:
-		return f, Errorf(`%s: want lines of "key: value"; a file is read as YAML unless its name ends in .toml or .json`, f.name)
+		return f, Errorf(`%s: want lines of "key: value"; a file is read as YAML unless its name ends in .toml or .json%s`, f.name, pasteHint(data))
 	}
 	f.top, err = f.section(root, "")
 	return f, err
@@ -107,6 +111,9 @@ func (f *file) section(n *node, prefix string) (section, error) {
 		value, err := fl.value.textFor(s, where)
 		if err != nil {
 			return nil, err
+		}
+		if s.kind != kindSecret && inCurlyQuotes.MatchString(value) {
+			return nil, Errorf("%s has %s", where, curlyQuotes)
 		}
 		out[key] = entry{value, where}
 	}
@@ -158,9 +165,9 @@ func (f *file) unknownKey(fl field, known []setting) error {
 // textFor returns n as the text that a flag would have been given.
 func (n *node) textFor(s setting, where string) (string, error) {
 	switch {
-	case n.shape == scalar:
+	case n.shape == scalar && (!n.null || s.kind == kindSecret):
 		return n.text, nil
-	case n.shape == empty:
+	case n.shape == scalar || n.shape == empty:
 		return "", Errorf("%s has no value: give one, in quotes if it starts with a sign such as #, or remove the key", where)
 	case n.shape == list && s.isList():
 		var items []string

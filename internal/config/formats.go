@@ -39,7 +39,7 @@ func parseYAML(data []byte) (*node, error) {
 	case strings.Contains(err.Error(), "unknown anchor"):
 		return nil, errors.New("a value that starts with * must be in quotes")
 	}
-	return nil, fmt.Errorf("not valid YAML: %s; indent with spaces, and put a value with signs such as * or : in quotes",
+	return nil, fmt.Errorf("not valid YAML: %s; indent with spaces, not tabs, and put a value with signs such as * or : in quotes",
 		strings.TrimPrefix(err.Error(), "yaml: "))
 }
 
@@ -72,7 +72,7 @@ func fromYAML(y *yaml.Node, depth int) (*node, error) {
 	if y.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 {
 		return &node{text: strings.TrimRight(y.Value, "\n")}, nil
 	}
-	return &node{text: y.Value}, nil
+	return &node{text: y.Value, null: y.Tag == "!!null"}, nil
 }
 
 func fromYAMLMap(y *yaml.Node, depth int) (*node, error) {
@@ -115,7 +115,7 @@ func lineAt(data []byte, offset int64) int {
 func parseJSON(data []byte) (*node, error) {
 	var syntax *json.SyntaxError
 	if err := json.Unmarshal(data, new(json.RawMessage)); errors.As(err, &syntax) {
-		return nil, fmt.Errorf("line %d: not valid JSON; put text in double quotes, and commas only between values", lineAt(data, syntax.Offset))
+		return nil, fmt.Errorf("line %d: not valid JSON; put text in double quotes, commas only between values, and no comments", lineAt(data, syntax.Offset))
 	}
 	dec := json.NewDecoder(bytes.NewReader(data))
 	dec.UseNumber()

@@ -205,12 +205,6 @@ func (l layers) complete(f *Feed) error {
 	}
 	f.ZKTLS = f.ZKTLS || f.ZKCAFile != "" || f.ZKCertFile != ""
 	f.ZKRoot = path.Clean(cmp.Or(f.ZKRoot, "/ftpclaim/"+f.Name))
-	if f.OnChange == "" {
-		f.OnChange = "deliver"
-		if f.After != "keep" {
-			f.OnChange = "always"
-		}
-	}
 	return nil
 }
 

@@ -43,6 +43,7 @@ const (
 	kindDuration kind = "DURATION"
 	kindFile     kind = "FILE"
 	kindDir      kind = "DIR"
+	kindSecret   kind = "TEXT"
 	kindGlobs    kind = "GLOB"
 	kindServers  kind = "HOST:PORT,..."
 )
@@ -97,7 +98,7 @@ func sourceSettings(f *Feed) []setting {
 	return []setting{
 		{name: "source", kind: "URL", noFlag: true, set: text(&f.Source),
 			usage: "the SOURCE argument"},
-		{name: "password", kind: "TEXT", noFlag: true, set: text(&f.Password),
+		{name: "password", kind: kindSecret, noFlag: true, set: text(&f.Password),
 			usage: "the password for the source"},
 		{name: "password-file", kind: kindFile, set: text(&f.PasswordFile),
 			usage: "read the source's password from this file (or set FTPCLAIM_PASSWORD)"},
@@ -137,7 +138,7 @@ func ruleSettings(f *Feed) []setting {
 		{name: "follow-dir-links", kind: kindBool, set: boolean(&f.FollowDirLinks),
 			usage: "enter symbolic links to directories"},
 		{name: "full-scan", kind: kindDuration, set: duration(&f.FullScan, 0),
-			usage: "list quiet directories only this often, rather than in every scan"},
+			usage: "list a directory only this often once it has been quiet this long; a file in it can then be that late (default: in every scan)"},
 	}
 }
 
@@ -159,7 +160,7 @@ func zooKeeperSettings(f *Feed) []setting {
 			usage: "client certificate for ZooKeeper, in PEM"},
 		{name: "zk-key-file", kind: kindFile, set: text(&f.ZKKeyFile),
 			usage: "private key of --zk-cert-file, in PEM"},
-		{name: "zk-auth", kind: "TEXT", noFlag: true, set: text(&f.ZKAuth, checkDigest),
+		{name: "zk-auth", kind: kindSecret, noFlag: true, set: text(&f.ZKAuth, checkDigest),
 			usage: "user:password for ZooKeeper's digest authentication"},
 		{name: "zk-auth-file", kind: kindFile, set: text(&f.ZKAuthFile),
 			usage: "read user:password for ZooKeeper from this file (or set FTPCLAIM_ZK_AUTH)"},
