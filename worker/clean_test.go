@@ -89,6 +89,7 @@ func TestUploadThatLandsDuringCleanUpIsKeptAndRetryDeliversIt(t *testing.T) {
 			}})
 			r := b.once()
 			equal(t, "needs attention", r.Status().Files.NeedsAttention(), true)
+			b.expectState(name, ledger.Removed)
 			aside := path.Base(string(r.saw(worker.EventParked)[0].Path))
 			equal(t, "parked in a later run", b.once().Status().Files.Parked, 1)
 			b.expectSource(files{aside: "second"})
@@ -136,4 +137,24 @@ func TestFleetCleansEveryFileOnce(t *testing.T) {
 	}
 	b.expectSource(files{})
 	b.expectDest(want)
+}
+
+func TestSharedMarkerThatMayBeTheNextUploadsIsReported(t *testing.T) {
+	b := newBed(t, ftpbed.Options{Writable: true})
+	b.cfg.After, b.cfg.Rules.Marker, b.cfg.Source.Connections = worker.AfterDelete, ".done", 1
+	upload := func() {
+		for _, name := range []string{"b.csv", "b.xml", "b.done"} {
+			b.put(name, name)
+		}
+	}
+	upload()
+	b.proxy(ftpbed.ProxyOptions{Command: func(line string) string {
+		if strings.HasPrefix(line, "DELE") && strings.HasSuffix(line, "b.done") {
+			upload()
+		}
+		return line
+	}})
+	if failed := b.once().saw(worker.EventCleanFailed); len(failed) != 1 || !strings.Contains(failed[0].Err.Error(), "b.done") {
+		t.Fatalf("reported: %+v", failed)
+	}
 }

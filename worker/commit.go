@@ -135,11 +135,14 @@ func (s *shift) publish(ctx context.Context, jobs []*job) {
 		moves[i] = moveOf(j)
 	}
 	trail := s.store.LeaveTrail(pathsOf[string](jobs))
+	trailNeeded := false
 	var published []*job
 	var renamed, inherited []bool
 	for i, moved := range s.store.Publish(moves) {
 		j := jobs[i]
 		if moved.Err != nil {
+			staged, _ := s.store.Has(moves[i].Staged)
+			trailNeeded = trailNeeded || !staged
 			s.unpublished(j, moved.Err)
 			continue
 		}
@@ -153,20 +156,20 @@ func (s *shift) publish(ctx context.Context, jobs []*job) {
 	errs := s.writeAll(ctx, published)
 	failpoint.Hit("after-record")
 
-	recorded := 0
 	for i, j := range published {
 		// Whoever renames a file reports it. If that worker died first, whoever records it does.
 		if renamed[i] || inherited[i] && errs[i] == nil {
 			s.monitor.emit(deliveryEvent(EventDelivered, j))
 		}
 		if errs[i] != nil {
+			trailNeeded = true
 			s.unsure(ctx, j, errs[i])
 			continue
 		}
-		recorded++
-		s.conclude(ctx, j, outcome{view: viewDelivered})
+		// A file that was only finished here may have a newer version by now.
+		s.conclude(ctx, j, outcome{view: viewDelivered, now: j.staged == nil})
 	}
-	if recorded == len(jobs) {
+	if !trailNeeded {
 		s.store.DropTrail(trail)
 	}
 }
@@ -184,7 +187,7 @@ func (s *shift) unpublished(j *job, err error) {
 // conclude ends a job whose record is written, unless its file is still to be
 // removed from the source.
 func (s *shift) conclude(ctx context.Context, j *job, o outcome) {
-	if o.view != viewDelivered || s.cfg.After == AfterKeep || j.listed.Rev == 0 {
+	if o.view != viewDelivered || s.cfg.After == AfterKeep || o.now {
 		s.table.rest(j, o)
 		return
 	}

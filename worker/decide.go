@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"errors"
 	"time"
 
 	"github.com/ftpclaim/ftpclaim/ftpscan"
@@ -21,7 +22,7 @@ const (
 	finish
 	// clean removes a delivered file from the source (rule 11).
 	clean
-	// refuse reports a record that cannot be read.
+	// refuse reports a file that needs a person.
 	refuse
 	// doubt is for a file that is listed, but that the source does not find.
 	doubt
@@ -30,7 +31,12 @@ const (
 type decision struct {
 	action  action
 	outcome outcome
+	// err is why a file is refused.
+	err error
 }
+
+var errBlocksPath = errors.New("it changed before its delivered version was removed, so --on-change ignore neither delivers nor removes it, " +
+	"nor any later upload of that name; `ftpclaim retry --force` delivers it")
 
 // viewpoint is all that a decision needs to know apart from the file.
 type viewpoint struct {
@@ -62,7 +68,7 @@ func (v viewpoint) decide(e ledger.Entry, listed ftpscan.Entry, fresh *ftpscan.S
 	r := e.Record
 	switch {
 	case e.Unreadable != nil:
-		return decision{action: refuse}
+		return decision{action: refuse, err: e.Unreadable}
 	case r.Plain:
 		return leaveAs(viewDelivered)
 	}
@@ -131,6 +137,7 @@ func (v viewpoint) troubled(r ledger.Record) outcome {
 
 func (v viewpoint) decideDelivered(r ledger.Record, listed ftpscan.Entry, fresh *ftpscan.StatResult) decision {
 	same := listedAs(listed, r.Last.Stamp)
+	ownerCleans := v.busy(r) && v.now.Sub(r.At.Time()).Abs() < cleaningGrace
 	switch {
 	case v.onChange == ChangeIgnore && !v.cleans:
 		return leaveAs(viewDelivered)
@@ -140,16 +147,18 @@ func (v viewpoint) decideDelivered(r ledger.Record, listed ftpscan.Entry, fresh 
 	case fresh.Err != nil:
 		return decision{action: doubt}
 	case stampOf(fresh.Stamp) == r.Last.Stamp:
-	case v.onChange == ChangeIgnore:
+	case v.onChange == ChangeIgnore && ownerCleans:
 		// It is new as soon as the removal of the delivered version is recorded.
 		return watchAs(viewDelivered)
+	case v.onChange == ChangeIgnore:
+		return decision{action: refuse, err: errBlocksPath}
 	default:
 		return decision{action: fetch}
 	}
 	switch {
 	case !v.cleans:
 		return leaveAs(viewDelivered)
-	case v.busy(r) && v.now.Sub(r.At.Time()).Abs() < cleaningGrace:
+	case ownerCleans:
 		return watchAs(viewDelivered)
 	}
 	return decision{action: clean}

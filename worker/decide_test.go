@@ -16,6 +16,8 @@ func TestDecide(t *testing.T) {
 	plain := viewpoint{me: "me", store: "here", now: now, onChange: ChangeDeliver, fleet: ledger.Fleet{{Token: "me", Store: "here"}, {Token: "live", Store: "there"}}}
 	cleaning, ignoring := plain, plain
 	cleaning.cleans, ignoring.onChange = true, ChangeIgnore
+	both := cleaning
+	both.onChange = ChangeIgnore
 	held := func(by ledger.Token) ledger.Record { return ledger.New().Hold(ledger.Actor{Token: by}, now) }
 	committed := func(by ledger.Token, in ledger.StoreID) ledger.Record {
 		return held(by).Commit(ledger.Delivery{Store: in}, now)
@@ -36,36 +38,37 @@ func TestDecide(t *testing.T) {
 		action action
 		view   view
 	}{
-		"no record":                      {action: fetch},
-		"plain recipe":                   {from: &cleaning, record: ledger.Record{State: ledger.Delivered, Plain: true}, view: viewDelivered},
-		"held by the living":             {record: held("live"), view: viewHeld},
-		"held by the dead":               {record: held("dead"), action: fetch},
-		"held by myself, idle":           {record: held("me"), action: fetch},
-		"released":                       {record: held("live").Release(now), action: fetch},
-		"committed by the living":        {record: committed("live", "here"), view: viewCommitted},
-		"committed here by the dead":     {record: committed("dead", "here"), action: finish},
-		"committed by myself":            {record: committed("me", "here"), action: finish},
-		"committed where another lives":  {record: committed("dead", "there"), view: viewCommitted},
-		"committed where nobody lives":   {record: committed("dead", "gone"), view: viewStranded},
-		"failed and due":                 {record: failed(5, now.Add(-time.Hour)), action: fetch},
-		"failed by a clock that is fast": {record: failed(5, now.Add(48*time.Hour)), action: fetch},
-		"failed and not due":             {record: failed(5, now), fresh: same, view: viewFailed},
-		"parked":                         {record: failed(1, now), fresh: same, view: viewParked},
-		"parked and not found":           {record: failed(1, now), fresh: missing, view: viewParked},
-		"parked and corrected":           {record: failed(1, now), fresh: other, action: fetch},
-		"skipped by an operator":         {record: held("").Skip(nil, "", ledger.Actor{}, now), fresh: other, view: viewSkipped},
-		"delivered, listed alike":        {record: delivered("live"), listed: ftpscan.Entry{Stamp: one, Exact: true}, view: viewDelivered},
-		"delivered, listed roughly":      {record: delivered("live"), listed: ftpscan.Entry{Stamp: one}, action: stat},
-		"delivered, listed otherwise":    {record: delivered("live"), listed: ftpscan.Entry{Stamp: two, Exact: true}, action: stat},
-		"delivered, listing was old":     {record: delivered("live"), listed: ftpscan.Entry{Stamp: two, Exact: true}, fresh: same, view: viewDelivered},
-		"delivered and changed":          {record: delivered("live"), fresh: other, action: fetch},
-		"delivered and not found":        {record: delivered("live"), fresh: missing, action: doubt},
-		"changes are ignored":            {from: &ignoring, record: delivered("live"), fresh: other, view: viewDelivered},
-		"its owner is about to clean":    {from: &cleaning, record: delivered("live"), fresh: same, view: viewDelivered},
-		"its owner cannot clean":         {from: &cleaning, record: delivered("dead"), fresh: same, action: clean},
-		"changed before it was cleaned":  {from: &cleaning, record: delivered("dead"), fresh: other, action: fetch},
-		"removed, listing may be old":    {record: delivered("me").Remove(ledger.Actor{}, now), listed: ftpscan.Entry{Stamp: one, Exact: true}, action: stat},
-		"removed and there again":        {record: delivered("me").Remove(ledger.Actor{}, now), fresh: same, action: fetch},
+		"no record":                        {action: fetch},
+		"plain recipe":                     {from: &cleaning, record: ledger.Record{State: ledger.Delivered, Plain: true}, view: viewDelivered},
+		"held by the living":               {record: held("live"), view: viewHeld},
+		"held by the dead":                 {record: held("dead"), action: fetch},
+		"held by myself, idle":             {record: held("me"), action: fetch},
+		"released":                         {record: held("live").Release(now), action: fetch},
+		"committed by the living":          {record: committed("live", "here"), view: viewCommitted},
+		"committed here by the dead":       {record: committed("dead", "here"), action: finish},
+		"committed by myself":              {record: committed("me", "here"), action: finish},
+		"committed where another lives":    {record: committed("dead", "there"), view: viewCommitted},
+		"committed where nobody lives":     {record: committed("dead", "gone"), view: viewStranded},
+		"failed and due":                   {record: failed(5, now.Add(-time.Hour)), action: fetch},
+		"failed by a clock that is fast":   {record: failed(5, now.Add(48*time.Hour)), action: fetch},
+		"failed and not due":               {record: failed(5, now), fresh: same, view: viewFailed},
+		"parked":                           {record: failed(1, now), fresh: same, view: viewParked},
+		"parked and not found":             {record: failed(1, now), fresh: missing, view: viewParked},
+		"parked and corrected":             {record: failed(1, now), fresh: other, action: fetch},
+		"skipped by an operator":           {record: held("").Skip(nil, "", ledger.Actor{}, now), fresh: other, view: viewSkipped},
+		"delivered, listed alike":          {record: delivered("live"), listed: ftpscan.Entry{Stamp: one, Exact: true}, view: viewDelivered},
+		"delivered, listed roughly":        {record: delivered("live"), listed: ftpscan.Entry{Stamp: one}, action: stat},
+		"delivered, listed otherwise":      {record: delivered("live"), listed: ftpscan.Entry{Stamp: two, Exact: true}, action: stat},
+		"delivered, listing was old":       {record: delivered("live"), listed: ftpscan.Entry{Stamp: two, Exact: true}, fresh: same, view: viewDelivered},
+		"delivered and changed":            {record: delivered("live"), fresh: other, action: fetch},
+		"delivered and not found":          {record: delivered("live"), fresh: missing, action: doubt},
+		"changes are ignored":              {from: &ignoring, record: delivered("live"), fresh: other, view: viewDelivered},
+		"ignored, and never to be removed": {from: &both, record: delivered("dead"), fresh: other, action: refuse},
+		"its owner is about to clean":      {from: &cleaning, record: delivered("live"), fresh: same, view: viewDelivered},
+		"its owner cannot clean":           {from: &cleaning, record: delivered("dead"), fresh: same, action: clean},
+		"changed before it was cleaned":    {from: &cleaning, record: delivered("dead"), fresh: other, action: fetch},
+		"removed, listing may be old":      {record: delivered("me").Remove(ledger.Actor{}, now), listed: ftpscan.Entry{Stamp: one, Exact: true}, action: stat},
+		"removed and there again":          {record: delivered("me").Remove(ledger.Actor{}, now), fresh: same, action: fetch},
 	} {
 		if c.from == nil {
 			c.from = &plain
@@ -124,5 +127,25 @@ func TestWindowClaimsAheadOnlyFilesLikeTheQuickOnes(t *testing.T) {
 	w.done(lookAhead/10, 1000)
 	if admit := w.admission(); !admit(21, 1000) || admit(22, 1000) || admit(2, 1<<30) {
 		t.Fatal("after a quick download, 20 small files and no large one should be claimed ahead")
+	}
+}
+
+func TestOnceGivesUpOnALastingFaultButNotOnSeparateOnes(t *testing.T) {
+	for name, c := range map[string]struct {
+		seconds []int
+		paused  bool
+		want    bool
+	}{
+		"two blips":          {seconds: []int{0, 11}},
+		"one outage":         {seconds: []int{0, 11}, paused: true, want: true},
+		"a fault that flaps": {seconds: []int{0, 4, 8, 12}, want: true},
+		"slow time-outs":     {seconds: []int{0, 60, 120, 180, 240}, want: true},
+	} {
+		var s stall
+		for i, at := range c.seconds {
+			if got, want := s.note(time.Unix(int64(at), 0), c.paused), c.want && i == len(c.seconds)-1; got != want {
+				t.Errorf("%s, at %d s: gives up = %v", name, at, got)
+			}
+		}
 	}
 }

@@ -91,7 +91,9 @@ func (s *shift) download(ctx context.Context, j *job) error {
 		s.unchanged(j, r.Restamp(j.delivery.Stamp, s.actor, time.Now()))
 		return nil
 	}
-	if r.Last == nil && !cleanup.IsAside(j.path()) {
+	// A file that a mirror job left counts as published. Under a template, a
+	// file of that name is more likely another path's.
+	if r.Last == nil && s.cfg.NameTemplate == "" && !cleanup.IsAside(j.path()) {
 		switch adopted, err := s.store.Adopt(name, fetched.Stamp.Size, fetched.SHA256); {
 		case err != nil:
 			return diskError{err}
@@ -157,7 +159,8 @@ func (s *shift) abandon(ctx context.Context, j *job, err error) {
 		s.fail(ctx, j, CauseName, err)
 	case errors.As(err, &disk) && errors.Is(err, fs.ErrNotExist) && s.store.Probe() == nil:
 		// The file was taken over, and its staged copy swept.
-		s.release(j, Event{}, outcome{now: true})
+		s.stall(err)
+		s.release(j, Event{}, outcome{at: s.retryAt()})
 	case errors.As(err, &disk):
 		s.outage(CauseDestination, err)
 		s.release(j, Event{Cause: CauseDestination, Err: err}, outcome{at: s.retryAt(), crowdedOut: store.Full(err)})

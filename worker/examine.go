@@ -43,7 +43,11 @@ func (s *shift) examineLoop(feeding, ctx context.Context, from phase) {
 			case clean:
 				pass(ctx, s.delivered, j)
 			case refuse:
-				s.refuse(j, CauseZooKeeper, j.entry.Unreadable)
+				cause := CauseChanged
+				if j.entry.Unreadable != nil {
+					cause = CauseZooKeeper
+				}
+				s.refuse(j, cause, d.err)
 			case doubt:
 				s.doubt(feeding, j, fresh.Err)
 			case leave:

@@ -25,8 +25,7 @@ type monitor struct {
 	status    Status
 	outages   map[Cause]error
 	transfers map[*meter]struct{}
-	// stalled is when the faults since the last progress began, and lastStall the latest.
-	stalled, lastStall time.Time
+	stall     stall
 }
 
 func newMonitor(cfg Config) *monitor {
@@ -41,13 +40,13 @@ func (m *monitor) emit(e Event) {
 	case EventDelivered:
 		done.Delivered++
 		done.Bytes += e.Size
-		m.status.LastDelivery, m.stalled = e.Time, time.Time{}
+		m.status.LastDelivery, m.stall = e.Time, stall{}
 	case EventUnchanged:
 		done.Unchanged++
-		m.stalled = time.Time{}
+		m.stall = stall{}
 	case EventRemoved:
 		done.Removed++
-		m.stalled = time.Time{}
+		m.stall = stall{}
 	case EventSkipped:
 		done.Skipped++
 	case EventTakenOver:
@@ -79,7 +78,9 @@ func (m *monitor) pause(cause Cause, err error) {
 func (m *monitor) heal(cause Cause) {
 	m.mu.Lock()
 	was := m.outages[cause]
-	delete(m.outages, cause)
+	if delete(m.outages, cause); was != nil {
+		m.stall.last = time.Now()
+	}
 	m.mu.Unlock()
 	if was != nil {
 		m.cfg.Logger.Info("resumed", "cause", cause)
@@ -94,16 +95,18 @@ func (m *monitor) paused() error {
 	return cmp.Or(m.outages[CauseZooKeeper], m.outages[CauseDestination], m.outages[CauseSource])
 }
 
-// stalledFor notes a fault, and returns for how long there have been faults and no progress.
-func (m *monitor) stalledFor() time.Duration {
+// noteFault reports whether faults have now gone on for too long.
+func (m *monitor) noteFault(now time.Time) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	now := time.Now()
-	if m.stalled.IsZero() || len(m.outages) == 0 && now.Sub(m.lastStall) > time.Minute {
-		m.stalled = now
-	}
-	m.lastStall = now
-	return now.Sub(m.stalled)
+	return m.stall.note(now, len(m.outages) > 0)
+}
+
+// justStalled reports whether there was progress until a moment ago.
+func (m *monitor) justStalled() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.stall.spells == 0 || time.Since(m.stall.began) < time.Second
 }
 
 func (m *monitor) neverScanned() bool {

@@ -34,6 +34,8 @@ const (
 	fenced
 	finished
 	orphaned
+	// abandoned is for a whole file whose commit a forced retry gave up.
+	abandoned
 )
 
 func (v viewpoint) fateOf(left store.Leftover, e ledger.Entry) fate {
@@ -45,6 +47,8 @@ func (v viewpoint) fateOf(left store.Leftover, e ledger.Entry) fate {
 		if v.decideCommitted(r).action == finish {
 			return finished
 		}
+	case slices.ContainsFunc(r.Abandoned, func(d ledger.Delivery) bool { return string(d.Staged) == string(left.Name) }):
+		return abandoned
 	case int32(e.Version()) > left.Attempt.Version:
 		return deleted
 	case int32(e.Version()) == left.Attempt.Version && r.State == ledger.Held && !v.busy(r):
@@ -76,7 +80,7 @@ func (s *shift) sweepStaged(ctx context.Context, reported map[store.StagedName]b
 	var paths []string
 	leftovers = slices.DeleteFunc(leftovers, func(left store.Leftover) bool {
 		if left.Attempt.Path == "" {
-			s.reportOrphan(left, reported)
+			s.reportKept(left, reported, noRecord)
 			return true
 		}
 		if s.table.isWorking(ftpscan.Path(left.Attempt.Path)) {
@@ -92,10 +96,14 @@ func (s *shift) sweepStaged(ctx context.Context, reported map[store.StagedName]b
 	for i, left := range leftovers {
 		switch e := entries[i]; v.fateOf(left, e) {
 		case orphaned:
-			s.reportOrphan(left, reported)
+			s.reportKept(left, reported, noRecord)
+		case abandoned:
+			s.reportKept(left, reported, notDeliveredSince)
 		case finished:
 			if reported != nil {
 				s.finishLater(ctx, e)
+			} else if s.draining.Err() != nil {
+				s.table.leaveUnfinished(ftpscan.Path(e.Path))
 			}
 		case fenced:
 			if !s.fence(ctx, e) {
@@ -186,11 +194,15 @@ func (s *shift) fence(ctx context.Context, e ledger.Entry) bool {
 	return true
 }
 
-func (s *shift) reportOrphan(left store.Leftover, reported map[store.StagedName]bool) {
+const (
+	noRecord          = "a staged file has no record that this worker can read, so it is left alone; check that its source file was delivered, then delete it"
+	notDeliveredSince = "a whole staged file was given up by a forced retry, and its content has not been delivered since; if the source no longer has it, move it into place by hand"
+)
+
+func (s *shift) reportKept(left store.Leftover, reported map[store.StagedName]bool, why string) {
 	if there, _ := s.store.Has(left.Name); there && reported != nil && !reported[left.Name] {
 		reported[left.Name] = true
-		s.cfg.Logger.Warn("a staged file has no record that this worker can read, so it is left alone; check that its source file was delivered, then delete it",
-			"file", s.store.StagedPath(left.Name))
+		s.cfg.Logger.Warn(why, "file", s.store.StagedPath(left.Name))
 	}
 }
 
@@ -201,21 +213,12 @@ func (t *table) isWorking(p ftpscan.Path) bool {
 	return t.items[p] != nil && t.items[p].phase == working
 }
 
-// probeLoop ends a pause for the destination once a file can be written again.
-func (s *shift) probeLoop(ctx context.Context) {
-	delays := newBackoff(min(s.cfg.Interval, time.Second), min(3*s.cfg.Interval, 15*time.Second))
-	for await(ctx, forever, s.monitor.diskFailed) {
-		if s.monitor.stalledFor() < time.Second {
-			delays.Reset()
-		}
-		for sleep(ctx, delays.NextBackOff()) {
-			err := s.store.Probe()
-			if err == nil {
-				s.monitor.heal(CauseDestination)
-				break
-			}
-			s.stall(err)
-		}
+// leaveUnfinished counts a committed file that could not be published, unless
+// it is counted among the listed ones.
+func (t *table) leaveUnfinished(p ftpscan.Path) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.items[p] == nil {
+		t.unfinished++
 	}
-	s.monitor.diskFailed.ring() // so that the next shift looks, in case this one left off
 }

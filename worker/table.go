@@ -31,7 +31,9 @@ type table struct {
 	begun, merged uint32
 	leftOut       map[ftpscan.Reason]int
 	problems      []ftpscan.Problem
-	tally         tally
+	// unfinished counts the committed files that the run leaves staged, and that are not listed.
+	unfinished int
+	tally      tally
 
 	// work rings when a phase gets items; quiet when no job is left.
 	work  [working]bell
@@ -187,7 +189,7 @@ func (t *table) acquire(p ftpscan.Path) *job {
 	case it.phase == working:
 		return nil
 	}
-	it.again = true // the source may have a newer version than the one being finished
+	it.again = true // whatever it was waiting for is still to be done
 	return t.start(it)
 }
 

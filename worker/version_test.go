@@ -116,6 +116,12 @@ func TestNameTemplate(t *testing.T) {
 	b.once()
 	b.expectDest(files{"in/input.2004033007.dat": "1", "in/input.2004033008.dat": "2", "%Y{ext}.2004033007.dat": "odd"})
 
+	b.cfg.NameTemplate = "one-name"
+	b.put("x", "same")
+	b.once()
+	b.put("y", "same")
+	equal(t, "another path's equal content is published", b.once().Status().Done.Delivered, 1)
+
 	for _, bad := range []string{"{nmae}", "../{name}", "/{name}", ".ftpclaim/{name}", "%Q"} {
 		b.cfg.NameTemplate = bad
 		if _, err := worker.New(b.cfg); err == nil || !strings.Contains(err.Error(), bad) {

@@ -152,20 +152,17 @@ func (w *Worker) heals(cause Cause, err error) bool {
 
 // outage pauses the worker until cause heals.
 func (w *Worker) outage(cause Cause, err error) {
-	w.monitor.pause(cause, err)
 	w.stall(err)
+	w.monitor.pause(cause, err)
 }
 
 // stall notes a fault that is not a file's own. A Once run gives up when such
 // faults have kept it from any progress for too long.
 func (w *Worker) stall(err error) {
-	if w.monitor.stalledFor() >= patience && w.cfg.Once {
-		w.drain(fmt.Errorf("giving up after %s: %w", patience, err))
+	if w.monitor.noteFault(time.Now()) && w.cfg.Once {
+		w.drain(fmt.Errorf("giving up, as this does not heal: %w", err))
 	}
 }
-
-// patience is how long a Once run waits for an outage that began while it ran.
-const patience = 10 * time.Second
 
 // retryAt is when to look again at a file that an outage held up.
 func (w *Worker) retryAt() time.Time { return time.Now().Add(min(w.cfg.Interval, time.Second)) }

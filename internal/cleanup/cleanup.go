@@ -77,10 +77,22 @@ func (c Cleaner) Clean(ctx context.Context, e ledger.Entry) error {
 		failpoint.Hit("after-set-aside")
 		err = c.finish(ctx, a, first, e)
 	}
-	if err == nil && marked && len(sharers) > 0 && c.allGone(ctx, sharers) {
-		err = c.disposeOfMarker(ctx, marker, a)
+	if err == nil && marked && len(sharers) > 0 {
+		err = c.disposeOfShared(ctx, marker, append(sharers, p), a)
 	}
 	return err
+}
+
+// disposeOfShared removes a marker once the last of its files is gone. If
+// files are back by then, it may have been the next upload's marker.
+func (c Cleaner) disposeOfShared(ctx context.Context, marker ftpscan.Path, files []ftpscan.Path, a aside) error {
+	if !c.allGone(ctx, files) {
+		return nil
+	}
+	if err := c.disposeOfMarker(ctx, marker, a); err != nil || c.allGone(ctx, files) {
+		return err
+	}
+	return fmt.Errorf("the marker %s was removed just as its files were uploaded again; if they go on waiting, write it again", marker)
 }
 
 func (c Cleaner) setAside(ctx context.Context, p ftpscan.Path, a aside) error {
@@ -124,14 +136,14 @@ func (c Cleaner) finish(ctx context.Context, a aside, first ftpscan.Path, e ledg
 	if err != nil {
 		return err
 	}
-	if stamp != a.stamp {
-		if err := c.parkUnlessDelivered(ctx, a.path(), first, stamp); err != nil {
-			return err
-		}
-		e = ledger.Entry{}
-	}
+	// Whichever version was set aside, the delivered one has left its path.
 	if e.Exists() {
 		if err := c.markRemoved(ctx, e); err != nil {
+			return err
+		}
+	}
+	if stamp != a.stamp {
+		if err := c.parkUnlessDelivered(ctx, a.path(), first, stamp); err != nil {
 			return err
 		}
 	}

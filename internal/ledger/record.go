@@ -112,6 +112,9 @@ type Record struct {
 	Next *Delivery `json:"next,omitempty"`
 	// Last is the version that was published last.
 	Last *Delivery `json:"last,omitempty"`
+	// Abandoned are the commits that a forced retry gave up. The staged file of
+	// one may be the only copy, so it stays until that content is delivered.
+	Abandoned []Delivery `json:"abandoned,omitempty"`
 	// Trouble is why the file is failed, parked or skipped. It stays while the
 	// file is tried again, to count the attempts.
 	Trouble *Trouble `json:"trouble,omitempty"`

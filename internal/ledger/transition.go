@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"slices"
 	"time"
 
 	"github.com/ftpclaim/ftpclaim/internal/names"
@@ -45,6 +46,7 @@ func (r Record) Commit(next Delivery, now time.Time) Record {
 func (r Record) Deliver(done Delivery, by Actor, now time.Time) Record {
 	done.Staged, done.Replace, done.Host, done.At = "", false, by.Host, At(now)
 	r.Last, r.Next, r.Trouble = &done, nil, nil
+	r.Abandoned = slices.DeleteFunc(slices.Clone(r.Abandoned), func(d Delivery) bool { return d.SHA256 == done.SHA256 })
 	r.Count++
 	return r.enter(Delivered, by, now)
 }
@@ -126,6 +128,9 @@ func (r Record) Skip(only *Stamp, reason string, by Actor, now time.Time) Record
 func (r Record) Retry(by Actor, now time.Time) Record {
 	if r.State == Committed || r.State == Delivered || r.State == Removed {
 		r = r.voided()
+	}
+	if r.State == Committed {
+		r.Abandoned = append(slices.Clone(r.Abandoned), *r.Next)
 	}
 	r.Next, r.Plain, r.Trouble = nil, false, &Trouble{Reason: "an operator asked for a retry"}
 	return r.identified().enter(Failed, by, now)

@@ -66,6 +66,8 @@ func (q Retry) plan(file File, r ledger.Record, now time.Time) step {
 		}
 		if retried.note = publishesAgain; r.Absent != 0 {
 			retried.note += ", once the source has it back"
+		} else if file.State == ledger.Stranded {
+			retried.note += ", if the source still has it; until then its staged copy is kept"
 		}
 	case ledger.Held:
 		return step{event: Unchanged, note: file.Note}

@@ -40,11 +40,11 @@ func (s *Store) Stage(a Attempt, size int64) (*Staged, error) {
 	}
 	name, whole := a.stagedName()
 	if !whole {
-		if err := durable.WriteNew(s.fs, s.stagedPath(name.sidecar()), []byte(a.Path)); err != nil {
+		if err := s.inOwnDir(func() error { return durable.WriteNew(s.fs, s.stagedPath(name.sidecar()), []byte(a.Path)) }); err != nil {
 			return nil, err
 		}
 	}
-	file, err := s.fs.Create(s.stagedPath(name))
+	file, err := s.create(s.stagedPath(name))
 	if err != nil {
 		return nil, err
 	}

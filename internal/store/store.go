@@ -72,10 +72,8 @@ func open(fsys durable.FS, dir string) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{fs: fsys, dir: dir, staging: statePath(dir, "staging")}
-	for _, sub := range []string{s.staging, statePath(dir, trailDir)} {
-		if err := durable.MkdirAll(fsys, sub); err != nil {
-			return nil, err
-		}
+	if err := s.makeDirs(); err != nil {
+		return nil, err
 	}
 	if s.id, err = ReadID(dir); errors.Is(err, fs.ErrNotExist) {
 		fresh := identity{Format: format, ID: ID(strings.ToLower(rand.Text()[:16]))}
@@ -96,6 +94,39 @@ func open(fsys durable.FS, dir string) (*Store, error) {
 		return s, err
 	}
 	return s, nil
+}
+
+func (s *Store) makeDirs() error {
+	return errors.Join(durable.MkdirAll(s.fs, s.staging), durable.MkdirAll(s.fs, statePath(s.dir, trailDir)))
+}
+
+// inOwnDir makes a file in one of the store's directories. Those are mostly
+// empty, so a consumer that tidies the destination may have removed them.
+func (s *Store) inOwnDir(create func() error) error {
+	if err := create(); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := s.Verify(); err != nil {
+		return err
+	}
+	if err := s.makeDirs(); err != nil {
+		return err
+	}
+	return create()
+}
+
+func (s *Store) create(name string) (f durable.File, err error) {
+	err = s.inOwnDir(func() (err error) { f, err = s.fs.Create(name); return err })
+	return f, err
+}
+
+// readOwnDir takes a directory that was tidied away for an empty one.
+func readOwnDir(dir string) ([]fs.DirEntry, error) {
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return entries, err
 }
 
 func statePath(dir, name string) string { return filepath.Join(dir, names.StateDir, name) }
@@ -138,7 +169,7 @@ func (s *Store) Probe() error {
 		return err
 	}
 	name := filepath.Join(s.dir, names.StateDir, trailDir, rand.Text())
-	f, err := s.fs.Create(name)
+	f, err := s.create(name)
 	if err != nil {
 		return err
 	}

@@ -150,6 +150,9 @@ func TestAbsentStagedFileProvesNothingInAReplacedStore(t *testing.T) {
 	s := open(t, durable.OS{}, t.TempDir())
 	move := store.Move{Staged: stage(t, s, store.Attempt{Path: "/1", Record: "a"}), Name: "a"}
 	must(t, os.RemoveAll(s.Dir()))
+	if _, err := s.Choose("a", false); !store.Outage(err) {
+		t.Fatalf("a destination that is gone was blamed on the name: %v", err)
+	}
 	open(t, durable.OS{}, s.Dir())
 	if err := s.Publish([]store.Move{move})[0].Err; !errors.Is(err, store.ErrReplaced) || !store.Outage(err) {
 		t.Fatalf("got %v", err)

@@ -55,7 +55,7 @@ type Leftover struct {
 
 // Leftovers lists the staged files, those of attempts in progress included.
 func (s *Store) Leftovers() ([]Leftover, error) {
-	entries, err := os.ReadDir(s.staging)
+	entries, err := readOwnDir(s.staging)
 	if err != nil {
 		return nil, err
 	}

@@ -57,6 +57,12 @@ func (s *Store) target(n Name) string { return filepath.Join(s.dir, string(n)) }
 
 // blame makes err a [NameError] if its cause lies on the way to that name.
 func (s *Store) blame(n Name, err error) error {
+	if err == nil {
+		return nil
+	}
+	if err := s.Verify(); err != nil {
+		return err
+	}
 	for _, cause := range []error{syscall.ENOTDIR, syscall.EISDIR, syscall.ENAMETOOLONG, syscall.ELOOP, syscall.EILSEQ, syscall.EINVAL, syscall.EXDEV, fs.ErrExist, fs.ErrNotExist} {
 		if errors.Is(err, cause) {
 			return &NameError{n, err}

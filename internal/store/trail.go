@@ -24,7 +24,7 @@ type Trail struct {
 // LeaveTrail notes paths until [Store.DropTrail].
 func (s *Store) LeaveTrail(paths []string) Trail {
 	t := Trail{file: filepath.Join(statePath(s.dir, trailDir), rand.Text()), Paths: paths}
-	_ = os.WriteFile(t.file, []byte(strings.Join(paths, "\x00")+"\x00"), 0o666) // only a hint
+	_ = s.inOwnDir(func() error { return os.WriteFile(t.file, []byte(strings.Join(paths, "\x00")+"\x00"), 0o666) }) // only a hint
 	return t
 }
 
@@ -34,7 +34,7 @@ func (s *Store) DropTrail(t Trail) { _ = os.Remove(t.file) } // the next sweep t
 // Trails returns every trail, those of batches in progress included.
 func (s *Store) Trails() ([]Trail, error) {
 	dir := statePath(s.dir, trailDir)
-	entries, err := os.ReadDir(dir)
+	entries, err := readOwnDir(dir)
 	if err != nil {
 		return nil, err
 	}
