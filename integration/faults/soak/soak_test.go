@@ -24,6 +24,7 @@ var (
 	maxRounds = flag.Int("rounds", 4, "stop after this many rounds, even with too few faults or files")
 	workers   = flag.Int("workers", 2, "workers in each of the two feeds")
 	repeats   = flag.Int("repeats", 1, "how often each fault strikes each worker in a round")
+	spacing   = flag.Int("spacing", 10, "how many downloads a worker starts between two of its faults, on average")
 	rate      = flag.Int("rate", 30, "files a second that each feed is offered")
 )
 

@@ -49,7 +49,11 @@ func (v *victim) suffer(ctx context.Context, dice *rand.Rand, count func(history
 	deck := slices.Repeat(slices.DeleteFunc(history.Faults(), func(kind history.Fault) bool { return strikes[kind] == nil }), *repeats)
 	dice.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
 	for _, kind := range deck {
-		err := aim(ctx, upTo(dice, 30*time.Millisecond), v)
+		due := v.ftp.Count("RETR") + dice.IntN(2**spacing+1)
+		err := until(ctx, "more downloads", 10*time.Millisecond, func() bool { return v.ftp.Count("RETR") >= due })
+		if err == nil {
+			err = aim(ctx, upTo(dice, 30*time.Millisecond), v)
+		}
 		if v.Exited() {
 			err = fmt.Errorf("it ended by itself, with %s", v.Wait())
 		}
