@@ -26,6 +26,7 @@ test-deps:
 .PHONY: test
 test: test-deps lint
 	go test -race -count=1 -timeout 30m ./...
+	@scripts/cluster.sh check || echo 'NOT RUN, for want of Docker: the cluster test and the installation of the .deb'
 
 # BENCH picks scenarios and rounds, as in BENCH='-rounds 9 small large'.
 .PHONY: bench
@@ -48,3 +49,19 @@ SEED ?= $(shell date +%s)
 soak: test-deps
 	go test -count=1 -timeout 3h -v ./integration/faults/soak \
 		-seed $(SEED) -faults 1000 -files 100000 -rounds 60 -workers 3 -repeats 2 -spacing 70 -rate 200
+
+		-seed $(SEED) -faults 1000 -files 100000 -rounds 60 -workers 3 -repeats 2 -rate 100
+
+.PHONY: cluster
+cluster:
+	scripts/cluster.sh start
+	@scripts/cluster.sh ps
+
+# This also deletes the cluster's files and its ledger.
+.PHONY: cluster-down
+cluster-down:
+	scripts/cluster.sh --profile grafana down --volumes --remove-orphans
+
+.PHONY: dist
+dist:
+	scripts/dist.sh

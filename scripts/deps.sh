@@ -1,7 +1,7 @@
 #!/bin/sh
 # Installs what a group of tasks needs and this machine lacks.
 #
-#   scripts/deps.sh build|demo|test|bench...
+#   scripts/deps.sh build|demo|test|image|bench...
 #
 # It uses apt, through sudo if need be, and leaves no new service running or
 # enabled. Where there is no apt, it names what to install and fails.
@@ -37,8 +37,13 @@ group() {
 		need openssh-server command -v sshd
 		need procmail command -v lockfile
 		need prometheus command -v prometheus
+		need git command -v git
+		need systemd command -v systemd-analyze
 		need chromium command -v chromium
 		servers=yes
+		;;
+	image)
+		need debootstrap command -v debootstrap
 		;;
 	bench)
 		group demo
@@ -49,7 +54,7 @@ group() {
 		need libcurator-recipes-java test -e /usr/share/java/curator-recipes.jar
 		;;
 	*)
-		echo "deps.sh: unknown group '$1': want build, demo, test or bench" >&2
+		echo "deps.sh: unknown group '$1': want build, demo, test, image or bench" >&2
 		exit 2
 		;;
 	esac

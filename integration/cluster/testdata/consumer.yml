@@ -1,0 +1,31 @@
+# What the test adds to docker-compose.yml.
+services:
+  worker:
+    environment:
+      FTPCLAIM_SESSION_TIMEOUT: 6s
+      FTPCLAIM_IO_TIMEOUT: 10s
+      FTPCLAIM_RETRY_DELAY: 1s
+      FTPCLAIM_BWLIMIT: 16kB # so that a transfer lasts long enough to be interrupted
+
+  # Takes each file away under a new number, so that a second delivery of it
+  # cannot hide behind the first.
+  consumer:
+    image: ftpclaim-base:packages
+    network_mode: none
+    init: true
+    volumes: ["delivered:/data", "outbox:/outbox:ro"]
+    # The volumes get their owners from the images that mount them first.
+    depends_on: [worker]
+    working_dir: /data
+    command:
+      - sh
+      - -ec
+      - |
+        n=0
+        while sleep 0.2; do
+          for path in $$(find . -path './.*' -prune -o -type f -print); do
+            n=$$((n + 1))
+            mkdir -p ".consumed/$${path%/*}"
+            mv "$$path" ".consumed/$$path#$$n"
+          done
+        done
