@@ -106,7 +106,7 @@ func TestOneFeedsFailureLeavesTheOthers(t *testing.T) {
 	t.Parallel()
 	server, dir := serve(t, ftpbed.Options{}, files{"x/a": "1", "y/b": "2"}), t.TempDir()
 	settings := filepath.Join(dir, "feeds.yaml")
-	url := "ftp://" + server.Addr
+	url := strings.TrimSuffix(server.URL(), "/")
 	must(t, os.WriteFile(filepath.Join(dir, "file"), nil, 0o600))
 	must(t, os.WriteFile(settings, fmt.Appendf(nil, `
 zk: %s/%s
@@ -117,7 +117,7 @@ feeds:
   y: {source: "%s", dest: y}
   down: {source: "ftp://%s/", dest: down}
   blocked: {source: "%[3]s", dest: file/below}
-`, zk.Addr, newFeed(), url+server.Path("x"), url+server.Path("y"), deadAddr(t)), 0o600))
+`, zk.Addr, newFeed(), url+"/x", url+"/y", deadAddr(t)), 0o600))
 
 	r := testbed.Run(t, "run", "--config", settings, "--once").Expect(t, 1)
 	expectText(t, r.Stderr, "feed down: ", "connection refused", "feed blocked: cannot use the destination")

@@ -12,10 +12,7 @@ import (
 	"github.com/spf13/pflag"
 )
 
-const (
-	day  = 24 * time.Hour
-	week = 7 * day
-)
+const day = 24 * time.Hour
 
 // Duration is a flag value that takes Go's units and also d and w.
 type Duration time.Duration
@@ -76,18 +73,18 @@ func ParseDuration(s string) (time.Duration, error) {
 			return 0, errors.New("want a duration such as 30s or 1h30m; the units are ms, s, m, h, d and w")
 		}
 		s = s[len(m[0]):]
-		unit, scale := m[2], time.Duration(1)
+		unit, scale := m[2], int64(1)
 		switch unit {
 		case "d":
-			unit, scale = "h", day/time.Hour
+			unit, scale = "h", 24
 		case "w":
-			unit, scale = "h", week/time.Hour
+			unit, scale = "h", 7*24
 		}
 		part, err := time.ParseDuration(m[1] + unit)
-		if err != nil || part > (math.MaxInt64-total)/scale {
+		if err != nil || int64(part) > int64(math.MaxInt64-total)/scale {
 			return 0, errors.New("the duration is too long")
 		}
-		total += part * scale
+		total += time.Duration(int64(part) * scale)
 	}
 	return total, nil
 }

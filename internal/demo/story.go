@@ -70,7 +70,7 @@ func (d *demo) start(ctx context.Context) (err error) {
 		return err
 	}
 	d.view.say("ZooKeeper  %s", d.zk.Addr)
-	if d.ftp, err = ftpbed.New(ftpbed.Options{}); err != nil {
+	if d.ftp, err = ftpbed.New(ftpbed.Options{Password: rand.Text()}); err != nil {
 		return err
 	}
 	d.view.say("vsftpd     %s", d.ftp.Addr)
@@ -89,7 +89,7 @@ func (d *demo) start(ctx context.Context) (err error) {
 }
 
 func (d *demo) launch(m *member) error {
-	return m.start(d.events, d.program, "run", "ftp://"+d.ftp.Addr+d.ftp.Dir, m.dest, "--zk", d.zk.Addr, "--worker-name", m.name, "--json",
+	return m.start(d.events, d.program, "run", d.ftp.URL(), m.dest, "--zk", d.zk.Addr, "--worker-name", m.name, "--json",
 		"--interval", "200ms", "--settle", "0", "--connections", "2", "--bwlimit", rate, "--session-timeout", sessionTimeout.String())
 }
 
@@ -195,7 +195,11 @@ func (d *demo) until(ctx context.Context, what string, done func() bool) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-limit:
-			return fmt.Errorf("waited in vain for %s", what)
+			var logs string
+			for _, m := range d.workers {
+				logs += m.log()
+			}
+			return fmt.Errorf("waited in vain for %s; the workers said:\n%s", what, logs)
 		case e := <-d.events:
 			d.show(e)
 		case <-tick:
