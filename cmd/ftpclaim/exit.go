@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/ftpclaim/ftpclaim/internal/config"
-	"github.com/ftpclaim/ftpclaim/internal/console"
 	"github.com/ftpclaim/ftpclaim/internal/names"
 )
 
@@ -76,7 +75,7 @@ func (a *app) report(err error, args []string) {
 	fmt.Fprintln(a.stderr, "ftpclaim:", strings.Join(lines, "\n"))
 }
 
-func showOnce(s string) string { return console.ShowOnce(s) }
+func showOnce(s string) string { return names.ShowOnce(s) }
 
 var (
 	passwordInText = regexp.MustCompile(`(://[^\s:/]*:)[^\s/]*@`)

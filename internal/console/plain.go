@@ -55,7 +55,7 @@ func (h plainHandler) Handle(_ context.Context, r slog.Record) error {
 		if value.Kind() == slog.KindDuration {
 			value = slog.DurationValue(value.Duration().Round(time.Millisecond))
 		}
-		switch text := ShowOnce(value.String()); a.Key {
+		switch text := names.ShowOnce(value.String()); a.Key {
 		case "feed":
 			feed = "[" + text + "] "
 		case "path":
@@ -79,7 +79,7 @@ func (h plainHandler) Handle(_ context.Context, r slog.Record) error {
 	case r.Level >= slog.LevelWarn:
 		line += h.paint(yellow, "warning:") + " "
 	}
-	line += feed + ShowOnce(r.Message) + path
+	line += feed + names.ShowOnce(r.Message) + path
 	if len(details) > 0 {
 		line += " " + h.paint(faint, "("+strings.Join(details, ", ")+")")
 	}
@@ -87,13 +87,4 @@ func (h plainHandler) Handle(_ context.Context, r slog.Record) error {
 	defer h.mu.Unlock()
 	_, err := io.WriteString(h.out, line+cause+"\n")
 	return err
-}
-
-// ShowOnce is names.Show for text in which names may have been shown already.
-func ShowOnce(s string) string {
-	parts := strings.Split(s, `\`)
-	for i, part := range parts {
-		parts[i] = names.Show(part)
-	}
-	return strings.Join(parts, `\`)
 }

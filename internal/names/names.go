@@ -39,6 +39,15 @@ func Show(s string) string {
 	return out.String()
 }
 
+// ShowOnce is [Show] for text in which names may have been shown already.
+func ShowOnce(s string) string {
+	parts := strings.Split(s, `\`)
+	for i, part := range parts {
+		parts[i] = Show(part)
+	}
+	return strings.Join(parts, `\`)
+}
+
 // Parse is the inverse of [Show], so that a printed name can be typed back.
 func Parse(s string) string {
 	var out strings.Builder

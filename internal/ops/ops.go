@@ -58,11 +58,7 @@ func Show[T ~string](name T) string { return names.Show(string(name)) }
 
 // printable is [Show] for stored text in which names may have been shown already.
 func printable[T ~string](text T) string {
-	parts := strings.Split(string(text), `\`)
-	for i, part := range parts {
-		parts[i] = names.Show(part)
-	}
-	return strings.Join(parts, `\`)
+	return names.ShowOnce(string(text))
 }
 
 // Vacancy says why the root has no records, or is empty if it may have some.

@@ -7,7 +7,6 @@ import (
 	"html/template"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -102,11 +101,7 @@ func (s *Site) view(ctx context.Context, f *Feed) view {
 
 // message is names.Show for an error, in which names have been shown already.
 func message(text string) string {
-	parts := strings.Split(names.Clip(text, 2000), `\`)
-	for i, part := range parts {
-		parts[i] = names.Show(part)
-	}
-	return strings.Join(parts, `\`)
+	return names.ShowOnce(names.Clip(text, 2000))
 }
 
 func size(n int64) string {
