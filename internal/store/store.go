@@ -97,7 +97,10 @@ func open(fsys durable.FS, dir string) (*Store, error) {
 }
 
 func (s *Store) makeDirs() error {
-	return errors.Join(durable.MkdirAll(s.fs, s.staging), durable.MkdirAll(s.fs, statePath(s.dir, trailDir)))
+	if err := durable.MkdirAll(s.fs, s.staging); err != nil {
+		return err
+	}
+	return durable.MkdirAll(s.fs, statePath(s.dir, trailDir))
 }
 
 // inOwnDir makes a file in one of the store's directories. Those are mostly
