@@ -50,8 +50,6 @@ soak: test-deps
 	go test -count=1 -timeout 3h -v ./integration/faults/soak \
 		-seed $(SEED) -faults 1000 -files 100000 -rounds 60 -workers 3 -repeats 2 -spacing 70 -rate 200
 
-		-seed $(SEED) -faults 1000 -files 100000 -rounds 60 -workers 3 -repeats 2 -rate 100
-
 .PHONY: cluster
 cluster:
 	scripts/cluster.sh start
