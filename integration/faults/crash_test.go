@@ -26,7 +26,7 @@ func (p point) expectLeft(t *testing.T, f *rig.Feed) {
 // scans only once, so the end of the session alone must set it going.
 func (p point) takeOver(t *testing.T, f *rig.Feed, env ...string) {
 	t.Helper()
-	other := f.Worker("other", "--interval=1h").Start(env...)
+	other := f.Worker("other", "--interval=1h", longSession).Start(env...)
 	if p.state == ledger.Committed && f.Layout == rig.Separate {
 		other.WaitFor("stranded")
 		other.Stop()
