@@ -27,6 +27,7 @@ group() {
 		need zookeeper test -e /usr/share/java/zookeeper.jar
 		need default-jre-headless command -v java
 		need vsftpd command -v vsftpd
+		need procps command -v ps
 		;;
 	test)
 		group demo
