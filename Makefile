@@ -62,4 +62,5 @@ cluster-down:
 
 .PHONY: dist
 dist:
+	rm -rf dist
 	scripts/dist.sh

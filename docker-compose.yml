@@ -7,9 +7,11 @@
 x-service: &service
   init: true
   restart: unless-stopped
-  # Names are the cluster's own. That of a stopped container is asked of no one else.
+  # Names are the cluster's own. That of a stopped container is asked of no one else,
+  # and must fail soon: ZooKeeper's election waits for the answer.
   dns: 127.0.0.1
   dns_search: .
+  dns_opt: ["timeout:1", "attempts:1"]
   logging:
     driver: json-file
     options: {max-size: 10m, max-file: "2"}
