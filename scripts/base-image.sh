@@ -66,6 +66,11 @@ bootstrap() {
 can_bootstrap() { grep -qsx ID=debian /etc/os-release; }
 
 if have "$official"; then exec echo "$official"; fi
+if [ -n "${CLUSTER_BASE:-}" ]; then
+	# Nothing else stands in for an image that was asked for by name.
+	docker pull --quiet "$official" >&2
+	exec echo "$official"
+fi
 if have "$own"; then exec echo "$own"; fi
 if [ "${1:-pull}" = pull ] || ! can_bootstrap || [ "$(id -u)" != 0 ]; then
 	if docker pull --quiet "$official" >&2; then exec echo "$official"; fi
