@@ -27,7 +27,6 @@ group() {
 		need zookeeper test -e /usr/share/java/zookeeper.jar
 		need default-jre-headless command -v java
 		need vsftpd command -v vsftpd
-		need procps command -v ps
 		;;
 	test)
 		group demo
@@ -37,6 +36,7 @@ group() {
 		need python3-openssl /usr/bin/python3 -c 'import OpenSSL'
 		need openssh-server command -v sshd
 		need procmail command -v lockfile
+		need procps command -v ps
 		need prometheus command -v prometheus
 		need git command -v git
 		need systemd command -v systemd-analyze
