@@ -177,3 +177,11 @@ func timed(do func()) float64 {
 	do()
 	return time.Since(began).Seconds()
 }
+
+// warmUp has the new ZooKeeper compiled by its JIT, as one in service is.
+func (b *bench) warmUp() {
+	server, _ := b.source(ftpbed.Options{}, 5000, 0)
+	for range 3 {
+		b.worker(server.URL(), b.newDir(), b.unique(), "--once").wait()
+	}
+}

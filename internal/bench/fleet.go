@@ -42,7 +42,7 @@ func fleet(b *bench) {
 		}
 		return seconds
 	}
-	b.claimAll(warmUpKeys, true)
+	b.warmUp()
 	b.compare("640 files of 128 KiB at 512 KiB/s a connection, 4 connections a worker", min(b.rounds, 3),
 		contestant{"8 workers", func() float64 { return run(8) }}, contestant{"1 worker", func() float64 { return run(1) }})
 	fmt.Printf("\nClaims lost by the 8, in percent: %s.\n", spread(lostPercent))
@@ -55,7 +55,7 @@ func arrival(b *bench) {
 		interval = time.Second
 	)
 	server, want := b.source(ftpbed.Options{}, 1, 4<<10)
-	b.claimAll(warmUpKeys, true)
+	b.warmUp()
 	dest := b.newDir()
 	worker := b.worker(server.URL(), dest, b.unique(), "--interval", interval.String(), "--connections", "4")
 	b.until("the worker runs", 10*time.Millisecond, func() bool { return len(must(os.ReadDir(dest))) == 2 })

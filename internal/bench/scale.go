@@ -19,7 +19,7 @@ import (
 type figure struct{ what, value string }
 
 func scale(b *bench) {
-	b.claimAll(warmUpKeys, true)
+	b.warmUp()
 	fewer, more := b.atScale(20_000), b.atScale(200_000)
 	fmt.Printf("\n### Scale, in one directory\n\n| | 20,000 files | 200,000 files |\n|---|---|---|\n")
 	for i, f := range fewer {

@@ -99,10 +99,9 @@ func (b *bench) race(title, source string, want sums) {
 			b.start("sync", "-f", dest).wait()
 		}),
 	}
+	b.warmUp()
 	for _, c := range contestants {
 		c.run()
 	}
-	// A ZooKeeper in service has been compiled by its JIT; this one is new.
-	b.claimAll(warmUpKeys, true)
 	b.compare(title, b.rounds, contestants...)
 }

@@ -17,6 +17,9 @@ type File interface {
 	// StartSync asks the disk to begin on what has been written, so that a
 	// later Sync has less to wait for. It promises nothing.
 	StartSync()
+	// WriteBehind is StartSync for a large file. It also frees the memory of
+	// what is on the disk already, which the next writes then use again.
+	WriteBehind()
 	// Sync returns once the content and the times are on the disk.
 	Sync() error
 }
@@ -35,6 +38,9 @@ type FS interface {
 	Remove(name string) error
 	// Sync returns once a file's content, or a directory's entries, are on the disk.
 	Sync(name string) error
+	// SyncNew returns once new files of one directory are on the disk, with
+	// their entries in it. It costs less than syncing each.
+	SyncNew(dir string, files []File) error
 }
 
 // OS is the real file system.

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"testing"
 )
 
@@ -34,5 +35,26 @@ func TestWriteNewKeepsTheFirstAndLeavesNoTemporaryFile(t *testing.T) {
 	entries, _ := os.ReadDir(filepath.Dir(name))
 	if first != nil || !errors.Is(second, fs.ErrExist) || string(data) != "1" || len(entries) != 1 {
 		t.Fatalf("%v, %v, %q, %v", first, second, data, entries)
+	}
+}
+
+func TestSyncNewReportsAFileThatCannotBeSynced(t *testing.T) {
+	for _, count := range []int{2, 20} { // by fsync and, on a quiet disk, by syncfs
+		dir := t.TempDir()
+		var files []File
+		for i := range count {
+			f, err := OS{}.Create(filepath.Join(dir, strconv.Itoa(i)))
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer f.Close()
+			files = append(files, f)
+		}
+		if err := errors.Join(OS{}.SyncNew(dir, files), files[count-1].Close()); err != nil {
+			t.Fatal(err)
+		}
+		if (OS{}).SyncNew(dir, files) == nil {
+			t.Errorf("a closed file among %d went unnoticed", count)
+		}
 	}
 }

@@ -7,3 +7,7 @@ func renameExclusive(from, to string) error {
 }
 
 func (osFile) StartSync() {}
+
+func (osFile) WriteBehind() {}
+
+func syncFileSystem([]File) (bool, error) { return false, nil }

@@ -50,6 +50,21 @@ func (t tracedFS) Sync(name string) error {
 	return traced(t.real.Sync(name), "synced", name)
 }
 
+func (t tracedFS) SyncNew(dir string, files []durable.File) error {
+	names, real := []string{dir}, make([]durable.File, len(files))
+	for i, f := range files {
+		names, real[i] = append(names, f.(tracedFile).name), f.(tracedFile).File
+	}
+	for _, name := range names {
+		Trace("syncing", name)
+	}
+	err := t.real.SyncNew(dir, real)
+	for _, name := range names {
+		_ = traced(err, "synced", name)
+	}
+	return err
+}
+
 func (f tracedFile) Write(p []byte) (n int, err error) {
 	err = allocate(func() (err error) { n, err = f.File.Write(p); return err }, "write", f.name)
 	return n, err

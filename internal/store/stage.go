@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -19,7 +20,7 @@ const (
 	// writeBehind is how much is written before the disk is asked to start on
 	// it, so that the flush overlaps the download.
 	writeBehind = 4 << 20
-	// parallelSyncs lets the file system serve many fsyncs with one journal commit.
+	// parallelSyncs bounds the directories that are synced at once.
 	parallelSyncs = 32
 )
 
@@ -60,7 +61,7 @@ func (st *Staged) Name() StagedName { return st.name }
 func (st *Staged) Write(p []byte) (int, error) {
 	n, err := st.file.Write(p)
 	if st.pending += n; st.pending >= writeBehind {
-		st.file.StartSync()
+		st.file.WriteBehind()
 		st.pending = 0
 	}
 	return n, err
@@ -68,7 +69,6 @@ func (st *Staged) Write(p []byte) (int, error) {
 
 // Finish ends the writing, and sets the mtime unless it is zero.
 func (st *Staged) Finish(mtime time.Time) error {
-	st.file.StartSync()
 	return os.Chtimes(st.store.stagedPath(st.name), time.Time{}, mtime)
 }
 
@@ -95,13 +95,17 @@ func (st *Staged) Discard() error {
 // Secure makes a batch of finished files durable, content and names. If it
 // fails, none of them may be committed: a failed fsync cannot be tried again.
 func (s *Store) Secure(batch []*Staged) error {
-	var group errgroup.Group
-	group.SetLimit(parallelSyncs)
+	var open []durable.File
 	for _, st := range batch {
-		group.Go(st.Flush)
+		if st.file != nil {
+			open, st.file = append(open, st.file), nil
+		}
 	}
-	group.Go(func() error { return s.fs.Sync(s.staging) })
-	if err := group.Wait(); err != nil {
+	err := s.fs.SyncNew(s.staging, open)
+	for _, f := range open {
+		err = cmp.Or(err, f.Close())
+	}
+	if err != nil {
 		return err
 	}
 	return s.Verify()

@@ -1,0 +1,27 @@
+package durable
+
+import "golang.org/x/sync/errgroup"
+
+// parallelSyncs lets the file system serve many fsyncs with one journal commit.
+const parallelSyncs = 32
+
+// SyncNew implements [FS].
+func (o OS) SyncNew(dir string, files []File) error {
+	if done, err := syncFileSystem(files); err != nil {
+		return err
+	} else if done {
+		// This must come second: without a journal, syncfs writes the last
+		// metadata after it has flushed the disk's cache.
+		return o.Sync(dir)
+	}
+	for _, f := range files {
+		f.StartSync()
+	}
+	var group errgroup.Group
+	group.SetLimit(parallelSyncs)
+	for _, f := range files {
+		group.Go(f.Sync)
+	}
+	group.Go(func() error { return o.Sync(dir) })
+	return group.Wait()
+}
