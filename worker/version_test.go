@@ -122,7 +122,7 @@ func TestNameTemplate(t *testing.T) {
 	b.put("y", "same")
 	equal(t, "another path's equal content is published", b.once().Status().Done.Delivered, 1)
 
-	for _, bad := range []string{"{nmae}", "../{name}", "/{name}", ".ftpclaim/{name}", "%Q"} {
+	for _, bad := range []string{"{base}", "../{name}", "/{name}", ".ftpclaim/{name}", "%Q"} {
 		b.cfg.NameTemplate = bad
 		if _, err := worker.New(b.cfg); err == nil || !strings.Contains(err.Error(), bad) {
 			t.Errorf("template %q: %v", bad, err)

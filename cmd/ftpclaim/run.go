@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"path/filepath"
+	"runtime/debug"
 	"sync"
 
 	"github.com/spf13/cobra"
@@ -60,6 +62,10 @@ func (a *app) runFeeds(c *config.Config) error {
 		}
 	}
 
+	if os.Getenv("GOGC") == "" {
+		// Most of a worker's heap is its table of listed files, which lives on.
+		debug.SetGCPercent(40)
+	}
 	screen := console.NewScreen(a.stderr, !a.json && !a.logJSON && c.LogLevel <= slog.LevelInfo)
 	defer screen.Close()
 	log := console.NewLogger(screen, c.LogLevel, a.logJSON)

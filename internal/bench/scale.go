@@ -43,7 +43,7 @@ func (b *bench) atScale(count int) (figures []figure) {
 		})
 	}
 
-	heap := b.zooKeeperHeap()
+	heap := b.zooKeeperHeap(session)
 	worker := b.worker(server.URL(), dest, feed)
 	settled()
 	first := must(os.Stat(filepath.Join(dest, ".ftpclaim/store.json"))).ModTime()
@@ -52,7 +52,7 @@ func (b *bench) atScale(count int) (figures []figure) {
 	note("The worker's peak memory meanwhile", "%.0f MiB", worker.peakMiB())
 	note("`status`", "%.2f s", timed(func() { b.start(b.binary, "status", "--zk", b.zk.Addr, "--feed", feed).wait() }))
 	worker.stop()
-	note("ZooKeeper's heap a file", "%.0f B", (b.zooKeeperHeap()-heap)/float64(count))
+	note("ZooKeeper's heap a file", "%.0f B", (b.zooKeeperHeap(session)-heap)/float64(count))
 
 	var listings, restarts []float64
 	for round := range b.rounds {
@@ -94,6 +94,11 @@ func (b *bench) atScale(count int) (figures []figure) {
 }
 
 // zooKeeperHeap returns the bytes of live objects, which a histogram counts after a full collection.
-func (b *bench) zooKeeperHeap() float64 {
+func (b *bench) zooKeeperHeap(session *zklock.Session) float64 {
+	// The server also keeps its last 500 requests, which must not be batches.
+	for range 600 {
+		check(session.CreateNote(b.ctx, "filler", nil, zklock.Ephemeral))
+		check(session.DeleteNote(b.ctx, "filler"))
+	}
 	return number(`(?m)^Total\s+\d+\s+(\d+)`, b.start("jcmd", strconv.Itoa(b.zk.Pid()), "GC.class_histogram").wait())
 }
