@@ -7,6 +7,7 @@ import (
 
 	"github.com/ftpclaim/ftpclaim/ftpscan"
 	"github.com/ftpclaim/ftpclaim/internal/cleanup"
+	"github.com/ftpclaim/ftpclaim/internal/ledger"
 )
 
 // cleanLoop removes delivered files from the source. It is a step of its own,
@@ -22,6 +23,10 @@ func (s *shift) cleanLoop(ctx context.Context) {
 			err = cleaner.Clean(ctx, j.entry)
 		} else {
 			err = cleaner.Resume(ctx, j.path())
+			// The record at its first path may have become removed, which frees that path.
+			if first, err := cleanup.FirstPath(ctx, s.ledger, j.path()); err == nil {
+				s.table.stirPaths([]ledger.Path{ledger.Path(first)})
+			}
 		}
 		var caught *cleanup.CaughtError
 		switch {
@@ -29,10 +34,12 @@ func (s *shift) cleanLoop(ctx context.Context) {
 			s.monitor.emit(Event{Kind: EventRemoved, Path: j.path(), Size: j.listed.Stamp.Size})
 			// An upload can take its place with the very same listing line.
 			s.table.rest(j, outcome{view: viewGone, nextScan: true})
+		case errors.Is(err, cleanup.ErrDone) && j.entry.Exists():
+			s.table.rest(j, outcome{view: viewGone, nextScan: true})
 		case errors.As(err, &caught):
 			s.monitor.emit(Event{Kind: EventParked, Path: caught.Aside, Cause: CauseSetAside, Err: err})
 			s.table.rest(j, outcome{view: viewParked, nextScan: true})
-		case errors.Is(err, cleanup.ErrGone):
+		case errors.Is(err, cleanup.ErrGone), errors.Is(err, cleanup.ErrDone):
 			s.doubt(ctx, j, ftpscan.ErrNotFound)
 		case errors.Is(err, cleanup.ErrLater):
 			s.table.rest(j, outcome{view: j.was, nextScan: true})

@@ -1,6 +1,8 @@
 package worker_test
 
 import (
+	"fmt"
+	"os"
 	"path"
 	"strings"
 	"sync/atomic"
@@ -126,9 +128,11 @@ func TestFleetCleansEveryFileOnce(t *testing.T) {
 		}
 		return delivered >= len(want) && listed == 0
 	})
+	removed := 0
 	for _, r := range fleet {
 		r.Drain()
 		b.must(r.wait())
+		removed += r.Status().Done.Removed
 		for _, kind := range []worker.EventKind{worker.EventFailed, worker.EventParked, worker.EventRefused, worker.EventCleanFailed} {
 			if events := r.saw(kind); len(events) > 0 {
 				t.Errorf("%+v", events)
@@ -137,6 +141,7 @@ func TestFleetCleansEveryFileOnce(t *testing.T) {
 	}
 	b.expectSource(files{})
 	b.expectDest(want)
+	equal(t, "removals reported", removed, len(want))
 }
 
 func TestSharedMarkerThatMayBeTheNextUploadsIsReported(t *testing.T) {
@@ -157,4 +162,16 @@ func TestSharedMarkerThatMayBeTheNextUploadsIsReported(t *testing.T) {
 	if failed := b.once().saw(worker.EventCleanFailed); len(failed) != 1 || !strings.Contains(failed[0].Err.Error(), "b.done") {
 		t.Fatalf("reported: %+v", failed)
 	}
+}
+
+func TestFinishingACrashedCleanUpFreesAnIgnoredPathInTheSameRun(t *testing.T) {
+	b := newBed(t, ftpbed.Options{Writable: true})
+	b.putAt("a", "1", longAgo)
+	b.once()
+	b.must(os.Rename(b.source("a"), b.source(fmt.Sprintf("a.ftpclaim1_1_%d_1_abcdefgh.tmp", longAgo.Unix()))))
+	b.put("a", "2")
+	b.cfg.After, b.cfg.OnChange = worker.AfterDelete, worker.ChangeIgnore
+	equal(t, "needs attention", b.once().Status().Files.NeedsAttention(), false)
+	b.expectDest(files{"a": "1", "a~2": "2"})
+	b.expectSource(files{})
 }

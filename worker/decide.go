@@ -36,7 +36,7 @@ type decision struct {
 }
 
 var errBlocksPath = errors.New("it changed before its delivered version was removed, so --on-change ignore neither delivers nor removes it, " +
-	"nor any later upload of that name; `ftpclaim retry --force` delivers it")
+	"nor any later upload of that name; if `ftpclaim why` goes on showing the earlier version, `ftpclaim retry --force` delivers this one")
 
 // viewpoint is all that a decision needs to know apart from the file.
 type viewpoint struct {

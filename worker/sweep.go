@@ -100,11 +100,7 @@ func (s *shift) sweepStaged(ctx context.Context, reported map[store.StagedName]b
 		case abandoned:
 			s.reportKept(left, reported, notDeliveredSince)
 		case finished:
-			if reported != nil {
-				s.finishLater(ctx, e)
-			} else if s.draining.Err() != nil {
-				s.table.leaveUnfinished(ftpscan.Path(e.Path))
-			}
+			s.finishOrCount(ctx, e, reported != nil)
 		case fenced:
 			if !s.fence(ctx, e) {
 				continue
@@ -138,8 +134,8 @@ func (s *shift) followTrails(ctx context.Context, mayFinish bool) error {
 		open := false
 		for _, e := range entries {
 			if r := e.Record; r.State == ledger.Committed && r.Next.Store == v.store {
-				if open = true; mayFinish && !v.busy(r) {
-					s.finishLater(ctx, e)
+				if open = true; !v.busy(r) {
+					s.finishOrCount(ctx, e, mayFinish)
 				}
 			}
 		}
@@ -165,6 +161,15 @@ func (s *shift) readAll(ctx context.Context, paths []string) ([]ledger.Entry, vi
 	}
 	v, err := s.viewpointFor(ctx, reads)
 	return entries, v, err
+}
+
+// finishOrCount lets a run that can start no more jobs say what it leaves undone.
+func (s *shift) finishOrCount(ctx context.Context, e ledger.Entry, mayFinish bool) {
+	if mayFinish {
+		s.finishLater(ctx, e)
+	} else if s.draining.Err() != nil {
+		s.table.leaveUnfinished(ftpscan.Path(e.Path))
+	}
 }
 
 // finishLater hands a committed record to the publishing stage, unless this
@@ -219,6 +224,6 @@ func (t *table) leaveUnfinished(p ftpscan.Path) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.items[p] == nil {
-		t.unfinished++
+		t.unfinished[p] = true
 	}
 }

@@ -31,8 +31,8 @@ type table struct {
 	begun, merged uint32
 	leftOut       map[ftpscan.Reason]int
 	problems      []ftpscan.Problem
-	// unfinished counts the committed files that the run leaves staged, and that are not listed.
-	unfinished int
+	// unfinished has the files that the run leaves committed, and that are not listed.
+	unfinished map[ftpscan.Path]bool
 	tally      tally
 
 	// work rings when a phase gets items; quiet when no job is left.
@@ -46,7 +46,7 @@ type due struct {
 }
 
 func newTable(order Order) *table {
-	t := &table{epoch: time.Now(), items: map[ftpscan.Path]*item{}, quiet: newBell()}
+	t := &table{epoch: time.Now(), items: map[ftpscan.Path]*item{}, unfinished: map[ftpscan.Path]bool{}, quiet: newBell()}
 	t.queue.init(order)
 	t.dues.less = func(a, b due) bool { return a.at < b.at }
 	for p := range t.work {

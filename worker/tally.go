@@ -80,7 +80,7 @@ func (t *table) count(exact bool) tally {
 	}
 	f.Delivered, f.Unchecked, f.Held = n[viewDelivered]+n[viewUncleaned], n[viewUnchecked], n[viewHeld]+n[viewCommitted]
 	f.Failed, f.Parked, f.Stranded, f.Skipped = n[viewFailed], n[viewParked], n[viewStranded], n[viewSkipped]
-	f.Refused, f.Uncleaned = n[viewRefused]+t.unfinished, n[viewUncleaned]
+	f.Refused, f.Uncleaned = n[viewRefused]+len(t.unfinished), n[viewUncleaned]
 	c.goodUntil = began.Add(50 * time.Since(began))
 	t.tally = c
 	return c

@@ -42,10 +42,14 @@ func within(p, dir ftpscan.Path) bool {
 }
 
 func (c Cleaner) disposeOfMarker(ctx context.Context, marker ftpscan.Path, a aside) error {
+	return c.tolerateGone(ctx, marker, c.dispose(ctx, marker, marker, a))
+}
+
+func (c Cleaner) dispose(ctx context.Context, p, as ftpscan.Path, a aside) error {
 	if c.Archive == "" {
-		return c.tolerateGone(ctx, marker, c.Source.Delete(ctx, marker))
+		return c.Source.Delete(ctx, p)
 	}
-	return c.archive(ctx, marker, marker, a)
+	return c.archive(ctx, p, as, a)
 }
 
 // archive moves a file to where the path as belongs in the archive. A server's
@@ -54,7 +58,7 @@ func (c Cleaner) disposeOfMarker(ctx context.Context, marker ftpscan.Path, a asi
 func (c Cleaner) archive(ctx context.Context, from, as ftpscan.Path, a aside) error {
 	dir, base := path.Split(path.Join(string(c.Archive), strings.TrimPrefix(string(as), string(c.Source.Dir()))))
 	to := ftpscan.Path(dir + base)
-	if a.count != 1 || !c.allGone(ctx, []ftpscan.Path{to}) {
+	if a.count != 1 || !c.isGone(ctx, to) {
 		to = ftpscan.Path(dir + names.Tagged(base, "~"+a.stamp.ModTime.Time().Format("20060102T150405Z")+"-"+a.random))
 	}
 	err := c.Source.Rename(ctx, from, to)
@@ -63,5 +67,5 @@ func (c Cleaner) archive(ctx context.Context, from, as ftpscan.Path, a aside) er
 			err = c.Source.Rename(ctx, from, to)
 		}
 	}
-	return c.tolerateGone(ctx, from, err)
+	return err
 }

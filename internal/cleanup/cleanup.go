@@ -5,6 +5,7 @@
 package cleanup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,9 @@ import (
 var (
 	// ErrGone means that the server does not find the file.
 	ErrGone = errors.New("the file is gone")
+	// ErrDone means that the file is removed, but that another cleaner, which saw
+	// it under its set-aside name, took the last step and reports it.
+	ErrDone = errors.New("the file is removed already")
 	// ErrLater means that the file or its record has moved on, and needs another look.
 	ErrLater = errors.New("the file has changed")
 )
@@ -77,8 +81,8 @@ func (c Cleaner) Clean(ctx context.Context, e ledger.Entry) error {
 		failpoint.Hit("after-set-aside")
 		err = c.finish(ctx, a, first, e)
 	}
-	if err == nil && marked && len(sharers) > 0 {
-		err = c.disposeOfShared(ctx, marker, append(sharers, p), a)
+	if (err == nil || errors.Is(err, ErrDone)) && marked && len(sharers) > 0 {
+		err = cmp.Or(c.disposeOfShared(ctx, marker, append(sharers, p), a), err)
 	}
 	return err
 }
@@ -86,11 +90,14 @@ func (c Cleaner) Clean(ctx context.Context, e ledger.Entry) error {
 // disposeOfShared removes a marker once the last of its files is gone. If
 // files are back by then, it may have been the next upload's marker.
 func (c Cleaner) disposeOfShared(ctx context.Context, marker ftpscan.Path, files []ftpscan.Path, a aside) error {
-	if !c.allGone(ctx, files) {
-		return nil
+	if gone, err := c.allGone(ctx, files); !gone {
+		return markerError(marker, err)
 	}
-	if err := c.disposeOfMarker(ctx, marker, a); err != nil || c.allGone(ctx, files) {
-		return err
+	if err := c.disposeOfMarker(ctx, marker, a); err != nil {
+		return markerError(marker, err)
+	}
+	if gone, err := c.allGone(ctx, files); gone || err != nil {
+		return markerError(marker, err)
 	}
 	return fmt.Errorf("the marker %s was removed just as its files were uploaded again; if they go on waiting, write it again", marker)
 }
@@ -110,6 +117,15 @@ func (c Cleaner) setAside(ctx context.Context, p ftpscan.Path, a aside) error {
 		return fmt.Errorf("%w; a safe delete begins with a rename: if the server forbids renames but allows deletes, use --after delete-in-place", err)
 	}
 	return err
+}
+
+// markerError does not wrap err, which would pass for an outage and be waited
+// out in silence: with its files gone, nothing leads to the marker again.
+func markerError(marker ftpscan.Path, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("the marker %s may be left behind, and should be deleted if its files are gone: %v", marker, err)
 }
 
 // Resume deals with a set-aside file that a crash left, and that has no record of its own.
@@ -133,7 +149,9 @@ func (c Cleaner) Resume(ctx context.Context, p ftpscan.Path) error {
 // first, since afterwards nothing would be left to remind anyone of it.
 func (c Cleaner) finish(ctx context.Context, a aside, first ftpscan.Path, e ledger.Entry) error {
 	stamp, err := c.stat(ctx, a.path())
-	if err != nil {
+	if errors.Is(err, ErrGone) {
+		return ErrDone
+	} else if err != nil {
 		return err
 	}
 	// Whichever version was set aside, the delivered one has left its path.
@@ -148,10 +166,10 @@ func (c Cleaner) finish(ctx context.Context, a aside, first ftpscan.Path, e ledg
 		}
 	}
 	failpoint.Hit("after-removed")
-	if c.Archive == "" {
-		return c.tolerateGone(ctx, a.path(), c.Source.Delete(ctx, a.path()))
+	if err = c.dispose(ctx, a.path(), first, a); err != nil && c.isGone(ctx, a.path()) {
+		return ErrDone
 	}
-	return c.archive(ctx, a.path(), first, a)
+	return err
 }
 
 // parkUnlessDelivered handles a set-aside file that does not match its name.
@@ -196,17 +214,23 @@ func (c Cleaner) stat(ctx context.Context, p ftpscan.Path) (ledger.Stamp, error)
 // tolerateGone drops the error of a delete or rename whose file is gone:
 // another worker was first, or only the reply was lost.
 func (c Cleaner) tolerateGone(ctx context.Context, p ftpscan.Path, err error) error {
-	if err != nil && c.allGone(ctx, []ftpscan.Path{p}) {
+	if err != nil && c.isGone(ctx, p) {
 		return nil
 	}
 	return err
 }
 
-func (c Cleaner) allGone(ctx context.Context, paths []ftpscan.Path) bool {
+func (c Cleaner) isGone(ctx context.Context, p ftpscan.Path) bool {
+	_, err := c.stat(ctx, p)
+	return errors.Is(err, ErrGone)
+}
+
+// allGone returns an error if the server cannot say.
+func (c Cleaner) allGone(ctx context.Context, paths []ftpscan.Path) (bool, error) {
 	for _, stat := range c.Source.Stat(ctx, paths) {
 		if !errors.Is(stat.Err, ftpscan.ErrNotFound) {
-			return false
+			return false, stat.Err
 		}
 	}
-	return true
+	return true, nil
 }

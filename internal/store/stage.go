@@ -105,6 +105,10 @@ func (s *Store) Secure(batch []*Staged) error {
 	for _, f := range open {
 		err = cmp.Or(err, f.Close())
 	}
+	if err == nil {
+		// The staging directory may be new, and its maker not yet have synced it.
+		err = s.fs.Sync(statePath(s.dir, ""))
+	}
 	if err != nil {
 		return err
 	}
