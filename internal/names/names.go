@@ -23,6 +23,9 @@ const MaxLen = 255
 // Control codes, direction overrides and bytes that are not UTF-8 become \xNN,
 // and so does a backslash that could be mistaken for such an escape.
 func Show(s string) string {
+	if !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' || r == '\\' }) {
+		return s
+	}
 	var out strings.Builder
 	for i := 0; i < len(s); {
 		r, n := utf8.DecodeRuneInString(s[i:])

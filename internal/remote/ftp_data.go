@@ -99,7 +99,8 @@ type dataConn struct {
 
 func (s *ftpSession) dialData(port uint16) (*dataConn, error) {
 	dialer := net.Dialer{Timeout: s.server.connect * 2 / 3, KeepAlive: -1}
-	conn, err := dialer.DialTCP(s.alive, "tcp", netip.AddrPort{}, netip.AddrPortFrom(s.peer, port))
+	// Not DialTCP: it binds first, which takes a local port from every other peer too.
+	conn, err := dialer.DialContext(s.alive, "tcp", netip.AddrPortFrom(s.peer, port).String())
 	if err != nil {
 		if isTimeout(err) && s.peer.Is4() {
 			// Some firewalls open a port only when they see it in a reply to

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -41,31 +42,37 @@ func (s *ftpSession) readPipelined(d *download) error {
 	if err != nil {
 		return err
 	}
-	if err := s.control.send("SIZE "+d.path, "MDTM "+d.path, retr); err != nil {
+	commands := []string{"SIZE " + d.path, "MDTM " + d.path, retr}
+	// vsftpd announces the size of the file that it opens, so need not be asked.
+	announces := strings.HasPrefix(s.greeting, "(vsFTPd ")
+	if announces {
+		commands = commands[1:]
+	}
+	if err := s.control.send(commands...); err != nil {
 		return err
 	}
 	data, dialErr := s.dialData(port)
 	if dialErr == nil {
 		defer data.close()
 	}
-	var replies [2]reply
-	if err := s.control.receiveAll(replies[:]); err != nil {
+	stat := make([]reply, len(commands)-1)
+	if err := s.control.receiveAll(stat); err != nil {
 		return err
 	}
-	before, ok := parseStamp(replies[0], replies[1])
-	if !ok {
-		// The step-by-step try finds out why, which takes more commands.
-		return brokenf(nil, "no size and time (%s; %s)", replies[0], replies[1])
-	}
-	d.hurried = true
-	if err := d.begin(StatResult{Stamp: before}); err != nil {
-		s.abort()
-		return err
+	if !announces {
+		if err := s.beginHurried(d, stat[0], stat[1]); err != nil {
+			return err
+		}
 	}
 	if dialErr != nil {
 		return dialErr
 	}
 	r, err := s.started(data)
+	if err == nil && announces {
+		// What is no refusal of the file may be the fault of pipelining.
+		d.hurried = !absent(r)
+		err = s.beginHurried(d, announcedSize(r), stat[0])
+	}
 	if err != nil {
 		return err
 	}
@@ -80,6 +87,21 @@ func (s *ftpSession) readPipelined(d *download) error {
 		return s.whyCut(err)
 	}
 	return s.finishPipelined(d)
+}
+
+// beginHurried takes the stat that came ahead of a pipelined transfer.
+func (s *ftpSession) beginHurried(d *download, size, mdtm reply) error {
+	before, ok := parseStamp(size, mdtm)
+	if !ok {
+		// The step-by-step try finds out why, which takes more commands.
+		return brokenf(nil, "no size and time (%s; %s)", size, mdtm)
+	}
+	d.hurried = true
+	err := d.begin(StatResult{Stamp: before})
+	if err != nil {
+		s.abort()
+	}
+	return err
 }
 
 // finishPipelined asks for the stat once the data has ended. Sent any sooner,
