@@ -9,9 +9,13 @@ import (
 	"github.com/ftpclaim/ftpclaim/internal/store"
 )
 
-// linger is how long a batch waits for downloads that are under way. Each
-// batch costs two writes to ZooKeeper and two flushes of the disk's journal.
-const linger = 25 * time.Millisecond
+const (
+	// linger is how long a batch waits for downloads that are under way. Each
+	// batch costs two writes to ZooKeeper and two flushes of the disk's journal.
+	linger = 25 * time.Millisecond
+	// backlogLinger takes its place while more than a batch of files is queued.
+	backlogLinger = 200 * time.Millisecond
+)
 
 func (s *shift) commitLoop(ctx context.Context) {
 	each(ctx, s.downloaded, func(first *job) {
@@ -21,7 +25,11 @@ func (s *shift) commitLoop(ctx context.Context) {
 
 func (s *shift) gather(first *job) []*job {
 	batch := []*job{first}
-	deadline := time.NewTimer(linger)
+	wait := linger
+	if s.table.queueLength() > maxBatch {
+		wait = backlogLinger
+	}
+	deadline := time.NewTimer(wait)
 	defer deadline.Stop()
 	for len(batch) < maxBatch && (len(s.downloaded) > 0 || !s.window.empty()) {
 		select {
@@ -81,11 +89,12 @@ func (s *shift) commit(ctx context.Context, batch []*job) (committed []*job) {
 // for which that fails is concluded.
 func (s *shift) secure(ctx context.Context, batch []*job) {
 	var files []*store.Staged
+	chooser := s.store.NewChooser()
 	for _, j := range batch {
 		if j.staged == nil {
 			continue
 		}
-		name, err := s.store.Choose(store.Name(j.delivery.Name), j.delivery.Replace)
+		name, err := chooser.Choose(store.Name(j.delivery.Name), j.delivery.Replace)
 		if err != nil {
 			s.discard(j)
 			s.abandon(ctx, j, diskError{err})

@@ -123,6 +123,13 @@ func (t *table) dequeue(admit func(taken int, size int64) bool) []*job {
 	return jobs
 }
 
+// queueLength counts the files that are ready and wait for a connection.
+func (t *table) queueLength() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.in[queued]
+}
+
 // unclaimed returns the files of the backlog that had no record when last looked at.
 func (t *table) unclaimed() []ledger.Path {
 	t.mu.Lock()

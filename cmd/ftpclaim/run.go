@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"sync"
 
@@ -62,10 +63,7 @@ func (a *app) runFeeds(c *config.Config) error {
 		}
 	}
 
-	if os.Getenv("GOGC") == "" {
-		// Most of a worker's heap is its table of listed files, which lives on.
-		debug.SetGCPercent(40)
-	}
+	defer runtime.KeepAlive(paceCollector())
 	screen := console.NewScreen(a.stderr, !a.json && !a.logJSON && c.LogLevel <= slog.LevelInfo)
 	defer screen.Close()
 	log := console.NewLogger(screen, c.LogLevel, a.logJSON)
@@ -95,6 +93,17 @@ func (a *app) runFeeds(c *config.Config) error {
 	}
 	feeds.Wait()
 	return worst(append(errs, watch.close(errs)))
+}
+
+// paceCollector has garbage collected early, since most of a large heap is the
+// table of listed files, which lives on. The ballast that it returns is never
+// touched, so takes no memory, and keeps a small heap from being collected all the time.
+func paceCollector() (ballast []byte) {
+	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
+		return nil
+	}
+	debug.SetGCPercent(40)
+	return make([]byte, 24<<20)
 }
 
 func inFeed(c *config.Config, feed config.Feed, err error) error {

@@ -25,9 +25,10 @@ func (f osFile) WriteBehind() { _ = unix.Fadvise(int(f.Fd()), 0, 0, unix.FADV_DO
 const (
 	// manyFiles is from how many files on one syncfs is cheaper than their fsyncs.
 	manyFiles = 8
-	// quietKiB is the most unwritten data with which syncfs is worth it, since it
-	// also waits for what other programs have written.
+	// syncfs also waits for what other programs have written. It is worth it with
+	// up to quietKiB of that, and fsyncKiB more for each fsync that it saves.
 	quietKiB = 32 << 10
+	fsyncKiB = 256
 )
 
 // syncFileSystem syncs files by one syncfs, and reports whether it did. On
@@ -41,7 +42,7 @@ func syncFileSystem(files []File) (bool, error) {
 	if unix.Fstatfs(int(first.Fd()), &disk) != nil || disk.Type != unix.EXT4_SUPER_MAGIC && disk.Type != unix.XFS_SUPER_MAGIC {
 		return false, nil
 	}
-	if meminfo, err := os.ReadFile("/proc/meminfo"); err != nil || !quiet(string(meminfo)) {
+	if meminfo, err := os.ReadFile("/proc/meminfo"); err != nil || !quiet(string(meminfo), len(files)) {
 		return false, nil
 	}
 	switch err := unix.Syncfs(int(first.Fd())); {
@@ -60,8 +61,9 @@ func syncFileSystem(files []File) (bool, error) {
 	return true, nil
 }
 
-// quiet reports whether /proc/meminfo shows little data that waits for a disk.
-func quiet(meminfo string) bool {
+// quiet reports whether /proc/meminfo shows little enough data that waits for
+// a disk, for a batch of so many files.
+func quiet(meminfo string, files int) bool {
 	waiting, found := 0, 0
 	for line := range strings.Lines(meminfo) {
 		if name, rest, _ := strings.Cut(line, ":"); name == "Dirty" || name == "Writeback" {
@@ -70,5 +72,5 @@ func quiet(meminfo string) bool {
 			}
 		}
 	}
-	return found == 2 && waiting <= quietKiB
+	return found == 2 && waiting <= quietKiB+files*fsyncKiB
 }

@@ -20,6 +20,8 @@ const (
 	// writeBehind is how much is written before the disk is asked to start on
 	// it, so that the flush overlaps the download.
 	writeBehind = 4 << 20
+	// syncBehind does the same for the disk's own cache, which only a sync empties.
+	syncBehind = 32 << 20
 	// parallelSyncs bounds the directories that are synced at once.
 	parallelSyncs = 32
 )
@@ -30,7 +32,10 @@ type Staged struct {
 	store   *Store
 	name    StagedName
 	file    durable.File // nil once it is synced
-	pending int
+	written int64
+	// syncing runs one sync at a time beside the download. It keeps the first
+	// error, since a failed write is reported only once.
+	syncing errgroup.Group
 }
 
 // Stage creates the file for one attempt, if the disk has room for size bytes.
@@ -49,7 +54,9 @@ func (s *Store) Stage(a Attempt, size int64) (*Staged, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Staged{store: s, name: name, file: file}, nil
+	st := &Staged{store: s, name: name, file: file}
+	st.syncing.SetLimit(1)
+	return st, nil
 }
 
 func (s *Store) stagedPath(name StagedName) string { return filepath.Join(s.staging, string(name)) }
@@ -60,9 +67,13 @@ func (st *Staged) Name() StagedName { return st.name }
 // Write implements io.Writer.
 func (st *Staged) Write(p []byte) (int, error) {
 	n, err := st.file.Write(p)
-	if st.pending += n; st.pending >= writeBehind {
+	before := st.written
+	st.written += int64(n)
+	if st.written/writeBehind > before/writeBehind {
 		st.file.WriteBehind()
-		st.pending = 0
+	}
+	if st.written/syncBehind > before/syncBehind {
+		st.syncing.TryGo(st.file.Sync)
 	}
 	return n, err
 }
@@ -80,13 +91,13 @@ func (st *Staged) Flush() error {
 	}
 	file := st.file
 	st.file = nil
-	return errors.Join(file.Sync(), file.Close())
+	return errors.Join(st.syncing.Wait(), file.Sync(), file.Close())
 }
 
 // Discard deletes the file. That is allowed only before a commit was sent (rule 8).
 func (st *Staged) Discard() error {
 	if st.file != nil {
-		_ = st.file.Close() // the content is not wanted
+		_, _ = st.syncing.Wait(), st.file.Close() // the content is not wanted
 		st.file = nil
 	}
 	return st.store.Sweep(st.name)
@@ -96,12 +107,14 @@ func (st *Staged) Discard() error {
 // fails, none of them may be committed: a failed fsync cannot be tried again.
 func (s *Store) Secure(batch []*Staged) error {
 	var open []durable.File
+	var err error
 	for _, st := range batch {
 		if st.file != nil {
 			open, st.file = append(open, st.file), nil
 		}
+		err = cmp.Or(err, st.syncing.Wait())
 	}
-	err := s.fs.SyncNew(s.staging, open)
+	err = cmp.Or(err, s.fs.SyncNew(s.staging, open))
 	for _, f := range open {
 		err = cmp.Or(err, f.Close())
 	}

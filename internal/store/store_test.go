@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -150,7 +151,7 @@ func TestAbsentStagedFileProvesNothingInAReplacedStore(t *testing.T) {
 	s := open(t, durable.OS{}, t.TempDir())
 	move := store.Move{Staged: stage(t, s, store.Attempt{Path: "/1", Record: "a"}), Name: "a"}
 	must(t, os.RemoveAll(s.Dir()))
-	if _, err := s.Choose("a", false); !store.Outage(err) {
+	if _, err := s.NewChooser().Choose("a", false); !store.Outage(err) {
 		t.Fatalf("a destination that is gone was blamed on the name: %v", err)
 	}
 	open(t, durable.OS{}, s.Dir())
@@ -168,7 +169,7 @@ func TestBadNamesAreTheFilesFault(t *testing.T) {
 	for _, name := range []store.Name{
 		"", "../a", "/a", "a/../../b", ".ftpclaim/store.json", "a/.FTPCLAIM/b", "a\x00", "file/a", "dir", "dangling/a", store.Name(strings.Repeat("n", 256)),
 	} {
-		if _, err := s.Choose(name, true); err == nil || store.Outage(err) {
+		if _, err := s.NewChooser().Choose(name, true); err == nil || store.Outage(err) {
 			t.Errorf("choosing %q: %v", name, err)
 		}
 		if err := s.Publish([]store.Move{{Staged: staged, Name: name, Replace: true}})[0].Err; err == nil || store.Outage(err) {
@@ -177,6 +178,52 @@ func TestBadNamesAreTheFilesFault(t *testing.T) {
 	}
 	if s.Publish([]store.Move{{Staged: "../store.json", Name: "a"}})[0].Err == nil {
 		t.Error("a record made the store publish a file that was not staged")
+	}
+}
+
+// forgetfulDisk fails a file's first sync only, as Linux does after a failed write.
+type forgetfulDisk struct{ durable.OS }
+
+type forgetfulFile struct {
+	durable.File
+	synced atomic.Bool
+}
+
+func (d forgetfulDisk) Create(name string) (durable.File, error) {
+	f, err := d.OS.Create(name)
+	if err != nil || !strings.HasSuffix(name, ".copying") {
+		return f, err
+	}
+	return &forgetfulFile{File: f}, nil
+}
+
+func (forgetfulDisk) SyncNew(string, []durable.File) error { return nil }
+
+func (f *forgetfulFile) Write(p []byte) (int, error) { return len(p), nil }
+
+func (f *forgetfulFile) Sync() error {
+	if !f.synced.Swap(true) {
+		return syscall.EIO
+	}
+	return nil
+}
+
+func TestSyncThatFailedDuringTheDownloadFailsTheFile(t *testing.T) {
+	s := open(t, forgetfulDisk{}, t.TempDir())
+	for name, end := range map[string]func(*store.Staged) error{
+		"flush":  (*store.Staged).Flush,
+		"secure": func(staged *store.Staged) error { return s.Secure([]*store.Staged{staged}) },
+	} {
+		staged, err := s.Stage(store.Attempt{Path: "/" + name, Record: "a"}, 0)
+		must(t, err)
+		block := make([]byte, 1<<20)
+		for range 200 {
+			_, err = staged.Write(block)
+			must(t, err)
+		}
+		if err := end(staged); !errors.Is(err, syscall.EIO) {
+			t.Errorf("%s: got %v", name, err)
+		}
 	}
 }
 

@@ -74,11 +74,21 @@ func (s *Store) blame(n Name, err error) error {
 	return err
 }
 
+// Chooser picks the names of one batch, and checks each directory once.
+type Chooser struct {
+	store   *Store
+	checked map[string]error
+}
+
+// NewChooser starts a batch.
+func (s *Store) NewChooser() Chooser { return Chooser{s, map[string]error{}} }
+
 // Choose returns the name to commit for a file that wants the name n: n itself
 // if that is free or may be replaced, and otherwise the first free numbered
 // one. It finds what would make the rename fail while the file can still be
 // failed, since a commit cannot be taken back.
-func (s *Store) Choose(n Name, replace bool) (Name, error) {
+func (c Chooser) Choose(n Name, replace bool) (Name, error) {
+	s := c.store
 	if err := n.Check(); err != nil {
 		return "", err
 	}
@@ -86,7 +96,11 @@ func (s *Store) Choose(n Name, replace bool) (Name, error) {
 		info, err := os.Lstat(s.target(n.numbered(i)))
 		switch {
 		case errors.Is(err, fs.ErrNotExist), err == nil && replace && !info.IsDir():
-			return n.numbered(i), s.blame(n, s.reachable(filepath.Dir(s.target(n))))
+			dir := filepath.Dir(s.target(n))
+			if _, known := c.checked[dir]; !known {
+				c.checked[dir] = s.reachable(dir)
+			}
+			return n.numbered(i), s.blame(n, c.checked[dir])
 		case err != nil:
 			return "", s.blame(n, err)
 		case replace:
