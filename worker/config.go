@@ -34,7 +34,8 @@ type Config struct {
 	// sessions left by a crash need not be waited out.
 	Alone bool
 
-	// Interval is the time between scans. The default is 5 s.
+	// Interval is the time between scans. The default is 5 s. Each 25,000 files
+	// that wait for a connection add another, up to a minute in all.
 	Interval time.Duration
 	// MaxAttempts is how often a file may fail before it is parked. The default is 5.
 	MaxAttempts int

@@ -40,19 +40,37 @@ func (s *shift) scanLoop(ctx context.Context) {
 func (s *shift) awaitScan(ctx context.Context, at time.Time, listing *ftpscan.Listing) {
 	timer := time.NewTimer(time.Until(at))
 	defer timer.Stop()
-	for offer := s.listings; ; offer = nil {
+	for offer := s.listings; ; {
 		select {
 		case offer <- listing:
+			offer = nil
 			continue
 		case <-s.scanSoon:
 			if s.monitor.paused() != nil {
 				sleep(ctx, min(s.cfg.Interval, time.Second))
 			}
 		case <-timer.C:
+			if late := time.Since(at); putsOffScan(s.table.queueLength(), late, s.cfg.Interval) {
+				timer.Reset(s.cfg.Interval - late%s.cfg.Interval)
+				continue
+			}
 		case <-ctx.Done():
 		}
 		return
 	}
+}
+
+const (
+	longBacklog  = 25_000
+	longestDelay = time.Minute
+)
+
+// putsOffScan gives a scan that is already late one more interval for each
+// longBacklog files in the queue. Listing them all again every interval would
+// make the time to deliver a backlog grow with its square.
+func putsOffScan(queued int, late, interval time.Duration) bool {
+	skipped := late / interval
+	return int(skipped) < queued/longBacklog && (skipped+1)*interval <= longestDelay
 }
 
 // nextScan spreads the scans of a fleet evenly over the interval, and lets a
