@@ -181,7 +181,7 @@ func timed(do func()) float64 {
 // warmUp has the new ZooKeeper compiled by its JIT, as one in service is.
 func (b *bench) warmUp() {
 	server, _ := b.source(ftpbed.Options{}, 5000, 0)
-	for range 3 {
+	for range 5 {
 		b.worker(server.URL(), b.newDir(), b.unique(), "--once").wait()
 	}
 }

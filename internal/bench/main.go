@@ -21,11 +21,11 @@ type scenario struct {
 
 var scenarios = []scenario{
 	{"small", small}, {"busy", busy}, {"large", large}, {"far", far}, {"claims", claims},
-	{"fleet", fleet}, {"arrival", arrival}, {"scale", scale},
+	{"fleet", fleet}, {"arrival", arrival}, {"scale", scale}, {"dates", dates},
 }
 
 func main() {
-	rounds := flag.Int("rounds", 5, "measured rounds of each comparison, after one to warm up")
+	rounds := flag.Int("rounds", 9, "measured rounds of each comparison, after one to warm up")
 	dir := flag.String("dir", "", "directory on the disk to measure (default: the temporary directory)")
 	flag.Parse()
 	var known []string

@@ -1,28 +1,19 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
-	"net"
-	"net/url"
 	"os"
 	"path/filepath"
-	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/ftpclaim/ftpclaim/internal/testbed/ftpbed"
 )
 
-// connections is what every contestant may open.
-const connections = 16
-
 func small(b *bench) {
 	server, want := b.source(ftpbed.Options{}, 5000, 4<<10)
-	b.race("5,000 files of 4 KiB", server.URL(), want)
+	b.race("5,000 files of 4 KiB", server.URL(), want, b.tunedLftp(server.URL(), want), b.fetchOnly(server.URL(), want))
 }
 
 func large(b *bench) {
@@ -40,7 +31,7 @@ func far(b *bench) {
 	server, want := b.source(ftpbed.Options{}, 1000, 4<<10)
 	proxy := must(ftpbed.ListenProxy(server, ftpbed.ProxyOptions{Delay: 5 * time.Millisecond}))
 	b.later(proxy.Close)
-	b.race("1,000 files of 4 KiB, 10 ms round trip", proxy.URL(), want)
+	b.race("1,000 files of 4 KiB, 10 ms round trip", proxy.URL(), want, b.tunedLftp(proxy.URL(), want))
 }
 
 // busy has another program keep dirty data on the same disk.
@@ -63,42 +54,9 @@ func busy(b *bench) {
 	b.race("5,000 files of 4 KiB, while another program writes 100 MiB/s", server.URL(), want)
 }
 
-// race compares the three tools on one source. The peers sync nothing
-// themselves, so each is followed by `sync -f`.
-func (b *bench) race(title, source string, want sums) {
-	u := must(url.Parse(source))
-	host, port, err := net.SplitHostPort(u.Host)
-	check(err)
-	password, _ := u.User.Password()
-	obscured := strings.TrimSpace(b.start("rclone", "obscure", cmp.Or(password, "anonymous")).wait())
-	n := strconv.Itoa(connections)
-
-	enter := func(name string, copyTo func(dest string)) contestant {
-		return contestant{name, func() float64 {
-			dest := b.newDir()
-			syscall.Sync()
-			seconds := timed(func() { copyTo(dest) })
-			verify(want, dest)
-			if len(want) < 100 {
-				// Small files stay until the end, since ext4 is slow to reuse the
-				// inodes of files that were just deleted.
-				check(os.RemoveAll(dest))
-			}
-			return seconds
-		}}
-	}
-	contestants := []contestant{
-		enter("ftpclaim", func(dest string) { b.worker(source, dest, b.unique(), "--once").wait() }),
-		enter("lftp", func(dest string) {
-			b.start("lftp", "--norc", "-c", fmt.Sprintf("set ftp:ssl-allow no; open %q; mirror --parallel=%s . %q", source, n, dest)).wait()
-			b.start("sync", "-f", dest).wait()
-		}),
-		enter("rclone", func(dest string) {
-			b.start("rclone", "copy", "--config", "", "--transfers", n, "--ftp-host", host, "--ftp-port", port,
-				"--ftp-user", "anonymous", "--ftp-pass", obscured, ":ftp:"+u.Path, dest).wait()
-			b.start("sync", "-f", dest).wait()
-		}),
-	}
+// race compares the three tools, and any others, on one source.
+func (b *bench) race(title, source string, want sums, others ...contestant) {
+	contestants := append([]contestant{b.ftpclaim(source, want), b.lftp("lftp", "", source, want), b.rclone(source, want)}, others...)
 	b.warmUp()
 	for _, c := range contestants {
 		c.run()

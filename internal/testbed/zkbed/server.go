@@ -33,12 +33,13 @@ func Setting(key, value string) Option {
 	}
 }
 
-// Production makes the server sync each write and use the whole JIT compiler,
-// as a benchmark needs. By default it does neither, which spares a busy machine
-// and loses nothing when the server is killed.
+// Production makes the server sync each write, use the whole JIT compiler and
+// start with a service's heap, as a benchmark needs. By default it does none of
+// that, which spares a busy machine and loses nothing when the server is killed.
 func Production() Option {
 	return func(s *Server) error {
-		s.spec.JVMFlags = nil
+		// A full collection otherwise leaves fillers, which count as live objects.
+		s.spec.JVMFlags = []string{"-Xms1g", "-XX:+AlwaysPreTouch", "-XX:MarkSweepDeadRatio=0"}
 		delete(s.spec.Settings, "forceSync")
 		return nil
 	}
