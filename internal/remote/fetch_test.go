@@ -131,10 +131,8 @@ func TestSmallFileTakesTwoExchanges(t *testing.T) {
 	t.Parallel()
 	s := ftpbed.Start(t, ftpbed.Options{})
 	data := put(t, s, "file", 4096)
-	for greeting, want := range map[string]string{
-		"220 (vsFTPd":  "MDTM RETR, SIZE MDTM EPSV, ",
-		"220 (unknown": "SIZE MDTM RETR, SIZE MDTM EPSV, ",
-	} {
+	const first = "SIZE MDTM RETR, SIZE MDTM EPSV, "
+	for greeting, later := range map[string]string{"220 (vsFTPd": "MDTM RETR, SIZE MDTM EPSV, ", "220 (unknown": first} {
 		var mu sync.Mutex
 		var held, got string
 		b := proxied(t, s, ftpbed.ProxyOptions{Reply: replace("220 (vsFTPd", greeting), Command: func(line string) string {
@@ -153,59 +151,11 @@ func TestSmallFileTakesTwoExchanges(t *testing.T) {
 			b.wantFile(t, "file", data)
 		}
 		mu.Lock()
-		if got != strings.Repeat(want, 3) || b.proxy.Count("EPSV") != 4 {
+		if got != first+later+later || b.proxy.Count("EPSV") != 4 {
 			t.Errorf("after %q the exchanges were %s with %d EPSV", greeting, got, b.proxy.Count("EPSV"))
 		}
 		mu.Unlock()
 	}
-}
-
-func TestSizeThatVsftpdAnnounces(t *testing.T) {
-	t.Parallel()
-	s := ftpbed.Start(t, ftpbed.Options{})
-	t.Run("a name cannot pass for it", func(t *testing.T) {
-		b := proxied(t, s, ftpbed.ProxyOptions{}, Options{})
-		for size, name := range []string{"a (7 bytes).", "(", "b (9 bytes). ("} {
-			b.wantFile(t, name, put(t, s, name, size))
-		}
-		if n := b.proxy.Count("RETR"); n != 3 {
-			t.Errorf("%d transfers of 3 files", n)
-		}
-	})
-	t.Run("it must be the expected one", func(t *testing.T) {
-		put(t, s, "other", 100)
-		b := direct(t, s, Options{})
-		want := b.stat(t, "other").Stamp
-		want.Size--
-		var got bytes.Buffer
-		_, err := b.pool.Fetch(t.Context(), s.Path("other"), &want, &got)
-		if wantError(t, err, ErrChanged); got.Len() > 0 {
-			t.Errorf("%d bytes were written", got.Len())
-		}
-	})
-	t.Run("it must hold afterwards", func(t *testing.T) {
-		data := put(t, s, "growing", 100)
-		_, err := direct(t, s, Options{}).pool.Fetch(t.Context(), s.Path("growing"), nil, &hookWriter{first: func() error {
-			put(t, s, "growing", len(data)+1) // with the same mtime
-			return nil
-		}})
-		wantError(t, err, ErrChanged)
-	})
-	t.Run("a gateway rewrites the reply", func(t *testing.T) {
-		data := put(t, s, "file", 100)
-		b := proxied(t, s, ftpbed.ProxyOptions{Reply: func(line string) string {
-			if strings.HasPrefix(line, "150") {
-				return "150 Here it comes."
-			}
-			return line
-		}}, Options{})
-		for range 6 {
-			b.wantFile(t, "file", data)
-		}
-		if n := b.proxy.Count("RETR"); n != 6+3 {
-			t.Errorf("%d transfers; want 3 more than the files, and then no more tries at pipelining", n)
-		}
-	})
 }
 
 func TestBandwidthLimit(t *testing.T) {

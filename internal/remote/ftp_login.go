@@ -38,6 +38,8 @@ type ftpServer struct {
 	slowStat   atomic.Bool // SIZE or MDTM is missing
 	mlsdExact  atomic.Bool // MLSD has been seen to agree with SIZE and MDTM
 	coarseOnce sync.Once
+
+	announcesSize atomic.Bool // the reply to RETR has been seen to agree with SIZE
 }
 
 func ftpDialer(u URL, o Options, connect time.Duration) (func(context.Context) (session, error), error) {

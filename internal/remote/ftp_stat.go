@@ -15,17 +15,6 @@ func parseSize(r reply) (int64, bool) {
 	return size, r.code == 213 && err == nil && size >= 0
 }
 
-// announcedSize turns vsftpd's "150 Opening ... for NAME (12 bytes)." into the
-// reply that SIZE would have had, and leaves any other as it is.
-func announcedSize(r reply) reply {
-	rest, ok := strings.CutSuffix(r.text, " bytes).")
-	open := strings.LastIndexByte(rest, '(')
-	if r.code != 150 || !ok || open < 0 {
-		return r
-	}
-	return reply{code: 213, text: rest[open+1:]}
-}
-
 func parseTime(r reply) (time.Time, bool) {
 	digits, _, _ := strings.Cut(strings.TrimSpace(r.text), ".")
 	t, err := time.Parse("20060102150405", digits)

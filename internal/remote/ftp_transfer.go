@@ -3,10 +3,7 @@ package remote
 import (
 	"errors"
 	"io"
-	"slices"
-	"strings"
 	"sync"
-	"time"
 )
 
 const ftpBuffer = 256 << 10
@@ -31,102 +28,6 @@ func (s *ftpSession) read(d *download) error {
 		f.strikes.Add(1)
 	}
 	return err
-}
-
-// readPipelined costs three round trips: two from the request to the data,
-// with the data connection opened meanwhile, and one for the stat afterwards,
-// which also brings the port for the next file.
-func (s *ftpSession) readPipelined(d *download) error {
-	retr := "RETR " + d.path
-	port, err := s.dataPort(retr)
-	if err != nil {
-		return err
-	}
-	commands := []string{"SIZE " + d.path, "MDTM " + d.path, retr}
-	// vsftpd announces the size of the file that it opens, so need not be asked.
-	announces := strings.HasPrefix(s.greeting, "(vsFTPd ")
-	if announces {
-		commands = commands[1:]
-	}
-	if err := s.control.send(commands...); err != nil {
-		return err
-	}
-	data, dialErr := s.dialData(port)
-	if dialErr == nil {
-		defer data.close()
-	}
-	stat := make([]reply, len(commands)-1)
-	if err := s.control.receiveAll(stat); err != nil {
-		return err
-	}
-	if !announces {
-		if err := s.beginHurried(d, stat[0], stat[1]); err != nil {
-			return err
-		}
-	}
-	if dialErr != nil {
-		return dialErr
-	}
-	r, err := s.started(data)
-	if err == nil && announces {
-		// What is no refusal of the file may be the fault of pipelining.
-		d.hurried = !absent(r)
-		err = s.beginHurried(d, announcedSize(r), stat[0])
-	}
-	if err != nil {
-		return err
-	}
-	if r.code/100 != 1 {
-		s.abort()
-		if !absent(r) {
-			return brokenf(nil, "the server said %s", r)
-		}
-		return readError(r)
-	}
-	if err := s.drain(data, d); err != nil {
-		return s.whyCut(err)
-	}
-	return s.finishPipelined(d)
-}
-
-// beginHurried takes the stat that came ahead of a pipelined transfer.
-func (s *ftpSession) beginHurried(d *download, size, mdtm reply) error {
-	before, ok := parseStamp(size, mdtm)
-	if !ok {
-		// The step-by-step try finds out why, which takes more commands.
-		return brokenf(nil, "no size and time (%s; %s)", size, mdtm)
-	}
-	d.hurried = true
-	err := d.begin(StatResult{Stamp: before})
-	if err != nil {
-		s.abort()
-	}
-	return err
-}
-
-// finishPipelined asks for the stat once the data has ended. Sent any sooner,
-// it would be answered during the transfer by some servers, and on the others
-// while data is still on its way out of the file.
-func (s *ftpSession) finishPipelined(d *download) error {
-	if err := s.control.send("SIZE "+d.path, "MDTM "+d.path, s.passiveCommand()); err != nil {
-		return err
-	}
-	var all [4]reply
-	if err := s.control.receiveAll(all[:]); err != nil {
-		return err
-	}
-	// A server that handles events in any order may answer the stat first.
-	done := slices.IndexFunc(all[:], func(r reply) bool { return r.code == 226 || r.code == 250 })
-	if done < 0 {
-		s.abort()
-		return s.transferError(all[0])
-	}
-	rest := slices.Delete(all[:], done, done+1)
-	s.spare = passive{port: passivePort(rest[2]), at: time.Now()}
-	if after, ok := parseStamp(rest[0], rest[1]); ok {
-		return d.finish(StatResult{Stamp: after})
-	}
-	return d.confirm(s)
 }
 
 func (s *ftpSession) readStepwise(d *download) error {

@@ -1,0 +1,129 @@
+package remote
+
+import (
+	"slices"
+	"strings"
+	"time"
+)
+
+// readPipelined costs three round trips: two from the request to the data,
+// with the data connection opened meanwhile, and one for the stat afterwards,
+// which also brings the port for the next file.
+func (s *ftpSession) readPipelined(d *download) error {
+	retr := "RETR " + d.path
+	port, err := s.dataPort(retr)
+	if err != nil {
+		return err
+	}
+	commands := []string{"SIZE " + d.path, "MDTM " + d.path, retr}
+	sizeFollows := s.server.announcesSize.Load()
+	if sizeFollows {
+		commands = commands[1:]
+	}
+	if err := s.control.send(commands...); err != nil {
+		return err
+	}
+	data, dialErr := s.dialData(port)
+	if dialErr == nil {
+		defer data.close()
+	}
+	stat := make([]reply, len(commands)-1)
+	if err := s.control.receiveAll(stat); err != nil {
+		return err
+	}
+	if sizeFollows {
+		err = d.checkTime(stat[0])
+	} else {
+		err = s.beginHurried(d, stat[0], stat[1])
+	}
+	if err != nil {
+		return err
+	}
+	d.hurried = true
+	if dialErr != nil {
+		return dialErr
+	}
+	r, err := s.started(data)
+	if err != nil {
+		return err
+	}
+	if r.code/100 != 1 {
+		s.abort()
+		if !absent(r) {
+			return brokenf(nil, "the server said %s", r)
+		}
+		return readError(r)
+	}
+	announced := s.announcedSize(r)
+	// An empty file proves nothing: zero is also what stands in for an unknown size.
+	s.server.announcesSize.Store(announced.ok() && (sizeFollows || announced == stat[0] && d.stamp.Size > 0))
+	if sizeFollows {
+		if err := s.beginHurried(d, announced, stat[0]); err != nil {
+			return err
+		}
+	}
+	if err := s.drain(data, d); err != nil {
+		return s.whyCut(err)
+	}
+	return s.finishPipelined(d)
+}
+
+// announcedSize turns vsftpd's "150 Opening ... for NAME (12 bytes)." into the
+// reply that SIZE would have had, and leaves any other as it is. That size is
+// from the opened file, and not asking for it spares a busy server a command.
+func (s *ftpSession) announcedSize(r reply) reply {
+	rest, ok := strings.CutSuffix(r.text, " bytes).")
+	open := strings.LastIndexByte(rest, '(')
+	if !ok || open < 0 || !strings.HasPrefix(s.greeting, "(vsFTPd ") {
+		return r
+	}
+	return reply{code: 213, text: rest[open+1:]}
+}
+
+// checkTime leaves a changed file to the step-by-step try. Its size must not be
+// waited for: vsftpd holds back a transfer while the file is being uploaded.
+func (d *download) checkTime(mdtm reply) error {
+	if t, ok := parseTime(mdtm); !ok || d.known && !t.Equal(d.stamp.ModTime) {
+		return brokenf(nil, "no time, or another than expected (%s)", mdtm)
+	}
+	return nil
+}
+
+// beginHurried takes the stat that came ahead of a pipelined transfer.
+func (s *ftpSession) beginHurried(d *download, size, mdtm reply) error {
+	before, ok := parseStamp(size, mdtm)
+	if !ok {
+		// The step-by-step try finds out why, which takes more commands.
+		return brokenf(nil, "no size and time (%s; %s)", size, mdtm)
+	}
+	err := d.begin(StatResult{Stamp: before})
+	if err != nil {
+		s.abort()
+	}
+	return err
+}
+
+// finishPipelined asks for the stat once the data has ended. Sent any sooner,
+// it would be answered during the transfer by some servers, and on the others
+// while data is still on its way out of the file.
+func (s *ftpSession) finishPipelined(d *download) error {
+	if err := s.control.send("SIZE "+d.path, "MDTM "+d.path, s.passiveCommand()); err != nil {
+		return err
+	}
+	var all [4]reply
+	if err := s.control.receiveAll(all[:]); err != nil {
+		return err
+	}
+	// A server that handles events in any order may answer the stat first.
+	done := slices.IndexFunc(all[:], func(r reply) bool { return r.code == 226 || r.code == 250 })
+	if done < 0 {
+		s.abort()
+		return s.transferError(all[0])
+	}
+	rest := slices.Delete(all[:], done, done+1)
+	s.spare = passive{port: passivePort(rest[2]), at: time.Now()}
+	if after, ok := parseStamp(rest[0], rest[1]); ok {
+		return d.finish(StatResult{Stamp: after})
+	}
+	return d.confirm(s)
+}
