@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
 	"time"
 
@@ -76,6 +77,20 @@ func TestCommitThatCannotBePublishedIsReportedThoughUnlisted(t *testing.T) {
 	b.must(os.Remove(inTheWay))
 	equal(t, "needs attention", b.once().Status().Files.NeedsAttention(), false)
 	b.expectDest(files{"d/a": "one"})
+}
+
+func TestOnceFailsIfItCannotLookForUnfinishedCommits(t *testing.T) {
+	b := newBed(t, ftpbed.Options{})
+	b.put("a", "1")
+	unreadable := filepath.Join(b.own("publishing"), "trail")
+	b.must(os.MkdirAll(unreadable, 0o777))
+	if _, err := b.tryOnce(); !errors.Is(err, syscall.EISDIR) {
+		t.Fatalf("the run ended with %v", err)
+	}
+	b.expectDest(files{"a": "1"})
+
+	b.must(os.Remove(unreadable))
+	b.once()
 }
 
 func TestConsumerMayRemoveEmptyDirectories(t *testing.T) {

@@ -106,12 +106,11 @@ func (s *shift) run(ctx context.Context) error {
 		stages.Go(func() { s.cleanLoop(ctx) })
 	}
 
-	if s.cfg.Once {
-		s.finishOnce(feeding)
-	}
+	finished := s.cfg.Once && s.finishOnce(feeding)
 	feeders.Wait()
-	if s.table.await(ctx, s.table.handsFree) {
-		s.sweep(ctx, nil)
+	// Any other run has stopped short, and claims nothing about what is left.
+	if err := s.sweepLast(ctx); finished {
+		s.unswept = err
 	}
 	s.end(errShiftOver)
 	stages.Wait()
@@ -128,22 +127,23 @@ func (s *shift) run(ctx context.Context) error {
 	return nil
 }
 
-// finishOnce drains the worker when a Once run has nothing left to do.
-func (s *shift) finishOnce(ctx context.Context) {
+// finishOnce drains the worker when a Once run has nothing left to do, and
+// reports whether it came to that.
+func (s *shift) finishOnce(ctx context.Context) bool {
 	for _, first := range []chan struct{}{s.swept, s.scanned} {
 		select {
 		case <-first:
 		case <-ctx.Done():
-			return
+			return false
 		}
 	}
 	if !s.table.await(ctx, s.table.idle) {
-		return
+		return false
 	}
 	if scans, doubts := s.table.doubts(); doubts {
 		s.scanSoon.ring()
 		if !s.table.await(ctx, func() bool { return s.table.merged > scans && s.table.idle() }) {
-			return
+			return false
 		}
 	}
 	select {
@@ -151,9 +151,11 @@ func (s *shift) finishOnce(ctx context.Context) {
 		s.pruneIfDue(ctx, listing)
 	case <-ctx.Done():
 	}
-	if ctx.Err() == nil {
-		s.Drain()
+	if ctx.Err() != nil {
+		return false
 	}
+	s.Drain()
+	return true
 }
 
 // pass hands a job to the next stage, unless the shift ends first.

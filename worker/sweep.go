@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -14,10 +15,15 @@ import (
 // It needs nothing from the source, which may no longer list those files.
 func (s *shift) sweepLoop(ctx context.Context) {
 	reported := map[store.StagedName]bool{}
-	s.sweep(ctx, reported)
+	sweep := func() {
+		if err := s.sweep(ctx, reported); err != nil && ctx.Err() == nil && s.session.Connected() && s.monitor.paused() == nil {
+			s.cfg.Logger.Warn("cannot sweep the destination; it will be tried again", "error", err)
+		}
+	}
+	sweep()
 	close(s.swept)
 	for await(ctx, s.cfg.Interval, s.sweepSoon) {
-		s.sweep(ctx, reported)
+		sweep()
 		sleep(ctx, min(s.cfg.Interval, 100*time.Millisecond))
 	}
 }
@@ -59,17 +65,29 @@ func (v viewpoint) fateOf(left store.Leftover, e ledger.Entry) fate {
 
 // sweep goes through the destination once. With no reported set, it is the last
 // sweep of a shift: it deletes what it can, and starts no job.
-func (s *shift) sweep(ctx context.Context, reported map[store.StagedName]bool) {
+func (s *shift) sweep(ctx context.Context, reported map[store.StagedName]bool) error {
 	if s.cfg.SkipExisting {
-		return
+		return nil
 	}
-	err := s.sweepStaged(ctx, reported)
-	if err == nil {
-		err = s.followTrails(ctx, reported != nil)
+	if err := s.sweepStaged(ctx, reported); err != nil {
+		return err
 	}
-	if err != nil && ctx.Err() == nil && s.session.Connected() && s.monitor.paused() == nil {
-		s.cfg.Logger.Warn("cannot sweep the destination; it will be tried again", "error", err)
+	return s.followTrails(ctx, reported != nil)
+}
+
+// sweepLast is the sweep after the last job. Only it finds a commit that is
+// left unfinished and that the source no longer lists.
+func (s *shift) sweepLast(ctx context.Context) error {
+	var err error
+	if s.table.await(ctx, s.table.handsFree) {
+		err = s.sweep(ctx, nil)
+	} else {
+		err = context.Cause(ctx)
 	}
+	if err != nil {
+		return fmt.Errorf("cannot tell whether the destination has files that are yet to be published: %w; run again", err)
+	}
+	return nil
 }
 
 func (s *shift) sweepStaged(ctx context.Context, reported map[store.StagedName]bool) error {

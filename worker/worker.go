@@ -11,6 +11,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -54,6 +55,8 @@ type Worker struct {
 	// These belong to Run.
 	store     *store.Store
 	lastToken ledger.Token
+	// unswept is why a Once run that did its work cannot say that nothing is left.
+	unswept error
 }
 
 // New checks a configuration. It touches neither the network nor Dest.
@@ -110,7 +113,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	if err := context.Cause(w.draining); err != nil && !errors.Is(err, context.Canceled) {
 		return err
 	}
-	return context.Cause(ctx)
+	return cmp.Or(context.Cause(ctx), w.unswept)
 }
 
 // serve works through one ZooKeeper session, and says what ended it. The
