@@ -85,7 +85,8 @@ func (m *monitoring) newWorker(feed config.Feed, cfg worker.Config) (w *worker.W
 	return w, page.Detach, nil
 }
 
-// pageFlags lead a command that the page suggests to the feed's ledger.
+// pageFlags lead a command that the page suggests to the feed's ledger. Its
+// reader has typed none, so unlike [ledgerFlags] they spell out the settings.
 func pageFlags(feed config.Feed) []string {
 	flags := []string{"--feed", feed.Name, "--zk", names.Show(strings.Join(feed.ZK, ","))}
 	if feed.Private() {
@@ -94,6 +95,16 @@ func pageFlags(feed config.Feed) []string {
 	}
 	if feed.ZKRoot != "/ftpclaim/"+feed.Name {
 		flags = append(flags, "--zk-root", names.Show(feed.ZKRoot))
+	}
+	if feed.ZKTLS {
+		flags = append(flags, "--zk-tls")
+	}
+	for _, given := range [][2]string{
+		{"--zk-ca-file", feed.ZKCAFile}, {"--zk-cert-file", feed.ZKCertFile}, {"--zk-key-file", feed.ZKKeyFile}, {"--zk-auth-file", feed.ZKAuthFile},
+	} {
+		if file, err := filepath.Abs(given[1]); given[1] != "" && err == nil {
+			flags = append(flags, given[0], names.Show(file))
+		}
 	}
 	return flags
 }
