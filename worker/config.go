@@ -35,7 +35,7 @@ type Config struct {
 	Alone bool
 
 	// Interval is the time between scans. The default is 5 s. Each 25,000 files
-	// that wait for a connection add another, up to a minute in all.
+	// that wait for a connection delay a scan by one more, but by a minute at most.
 	Interval time.Duration
 	// MaxAttempts is how often a file may fail before it is parked. The default is 5.
 	MaxAttempts int

@@ -69,8 +69,7 @@ const (
 // longBacklog files in the queue. Listing them all again every interval would
 // make the time to deliver a backlog grow with its square.
 func putsOffScan(queued int, late, interval time.Duration) bool {
-	skipped := late / interval
-	return int(skipped) < queued/longBacklog && (skipped+1)*interval <= longestDelay
+	return int(late/interval) < queued/longBacklog && late.Truncate(interval)+interval <= longestDelay
 }
 
 // nextScan spreads the scans of a fleet evenly over the interval, and lets a

@@ -99,10 +99,13 @@ func (a *app) runFeeds(c *config.Config) error {
 // table of listed files, which lives on. The ballast that it returns is never
 // touched, so takes no memory, and keeps a small heap from being collected all the time.
 func paceCollector() (ballast []byte) {
-	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
+	if os.Getenv("GOGC") != "" {
 		return nil
 	}
 	debug.SetGCPercent(40)
+	if os.Getenv("GOMEMLIMIT") != "" {
+		return nil // it would count against the limit
+	}
 	return make([]byte, 24<<20)
 }
 

@@ -174,7 +174,7 @@ func deliverySettings(p *Process, f *Feed) []setting {
 		{name: "once", kind: kindBool, process: true, set: boolean(&p.Once),
 			usage: "exit once every file that is ready has been delivered, has failed or is held by another worker"},
 		{name: "interval", kind: kindDuration, initial: "5s", set: duration(&f.Interval, time.Millisecond),
-			usage: "time between scans"},
+			usage: "time between scans; a backlog of 25,000 files or more stretches it"},
 		{name: "order", kind: "ORDER", initial: "oldest", set: oneOf(&f.Order, "oldest", "newest", "name", "smallest"),
 			usage: "which files go first: oldest, newest, name or smallest"},
 		{name: "name", kind: "TEMPLATE", set: text(&f.NameTemplate),
