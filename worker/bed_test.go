@@ -32,15 +32,7 @@ var (
 	longAgo   = time.Date(2004, 3, 30, 7, 0, 0, 0, time.UTC)
 )
 
-func TestMain(m *testing.M) {
-	var err error
-	if zooKeeper, err = zkbed.New(zkbed.Setting("maxClientCnxns", "0")); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-	defer zooKeeper.Close()
-	m.Run()
-}
+func TestMain(m *testing.M) { zkbed.Main(m, &zooKeeper, zkbed.Setting("maxClientCnxns", "0")) }
 
 // files maps slash-separated names to contents.
 type files map[string]string

@@ -22,11 +22,10 @@ func (s *shift) cleanLoop(ctx context.Context) {
 		if j.entry.Exists() {
 			err = cleaner.Clean(ctx, j.entry)
 		} else {
-			err = cleaner.Resume(ctx, j.path())
+			var first ftpscan.Path
+			first, err = cleaner.Resume(ctx, j.path())
 			// The record at its first path may have become removed, which frees that path.
-			if first, err := cleanup.FirstPath(ctx, s.ledger, j.path()); err == nil {
-				s.table.stirPaths([]ledger.Path{ledger.Path(first)})
-			}
+			s.table.stirPaths([]ledger.Path{ledger.Path(first)})
 		}
 		var caught *cleanup.CaughtError
 		switch {

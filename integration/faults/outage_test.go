@@ -76,7 +76,7 @@ func TestRealFullDisk(t *testing.T) {
 	// In a mount namespace of its own, the file system ends with its process.
 	dir := t.TempDir()
 	if out, err := testbed.Command("unshare", "--mount", "mount", "-t", "tmpfs", "tmpfs", dir).CombinedOutput(); err != nil {
-		t.Skipf("NOT RUN: mounting a tmpfs needs root on Linux: %v: %s", err, out)
+		testbed.CannotRun(t, fmt.Errorf("mounting a tmpfs needs root on Linux: %w: %s", err, out))
 	}
 	holder := testbed.StartCommand(t, testbed.Command("unshare", "--mount", "sh", "-c",
 		`mount -t tmpfs -o size=2m tmpfs "$0" && echo mounted && exec sleep 3600`, dir))

@@ -55,7 +55,7 @@ func TestNoRecordBeforeItsSyncs(t *testing.T) {
 			for i := range batched {
 				f.Upload(fmt.Sprintf("d%d/e%d/%d.dat", i%3, i%5, i), 100, rig.Epoch)
 			}
-			f.Upload("large.dat", 5<<20, rig.Epoch)
+			f.Upload("large.dat", 40<<20, rig.Epoch) // it is also synced on the way
 			f.Upload(strings.Repeat("long ", 45)+"name.dat", 100, rig.Epoch)
 			w := f.Worker("w")
 			once(t, w, 0, traceOf(w))

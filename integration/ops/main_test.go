@@ -3,7 +3,6 @@
 package ops_test
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,15 +19,7 @@ import (
 
 var zk *zkbed.Server
 
-func TestMain(m *testing.M) {
-	var err error
-	if zk, err = zkbed.New(); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-	defer zk.Close()
-	m.Run()
-}
+func TestMain(m *testing.M) { zkbed.Main(m, &zk) }
 
 // feed is a source, a destination and a root of one test's own.
 type feed struct {

@@ -23,15 +23,7 @@ import (
 // zk is shared; each test has feeds of its own in it.
 var zk *zkbed.Server
 
-func TestMain(m *testing.M) {
-	var err error
-	if zk, err = zkbed.New(); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-	defer zk.Close()
-	m.Run()
-}
+func TestMain(m *testing.M) { zkbed.Main(m, &zk) }
 
 var feeds atomic.Int64
 

@@ -129,20 +129,21 @@ func markerError(marker ftpscan.Path, err error) error {
 }
 
 // Resume deals with a set-aside file that a crash left, and that has no record of its own.
-func (c Cleaner) Resume(ctx context.Context, p ftpscan.Path) error {
+// Even with an error it returns the file's first path, if known, whose record may have changed.
+func (c Cleaner) Resume(ctx context.Context, p ftpscan.Path) (ftpscan.Path, error) {
 	a, _ := parseAside(p)
 	first, err := FirstPath(ctx, c.Ledger, p)
 	if err != nil {
-		return err
+		return "", err
 	}
 	read := c.Ledger.Read(ctx, []ledger.Path{ledger.Path(first)})[0]
 	if read.Err != nil {
-		return read.Err
+		return first, read.Err
 	}
 	if r := read.Record; r.State != ledger.Delivered || r.Plain || r.Count != a.count || r.Last.Stamp != a.stamp {
 		read.Entry = ledger.Entry{} // the record has moved on, and must stay as it is
 	}
-	return c.finish(ctx, a, first, read.Entry)
+	return first, c.finish(ctx, a, first, read.Entry)
 }
 
 // finish checks a set-aside file and disposes of it. The removal is recorded

@@ -2,7 +2,6 @@ package ops
 
 import (
 	"fmt"
-	"os"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -17,15 +16,7 @@ var (
 	roots atomic.Int64
 )
 
-func TestMain(m *testing.M) {
-	var err error
-	if zk, err = zkbed.New(); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-	defer zk.Close()
-	m.Run()
-}
+func TestMain(m *testing.M) { zkbed.Main(m, &zk) }
 
 func must(t *testing.T, err error) {
 	t.Helper()

@@ -20,6 +20,7 @@ import (
 	"github.com/go-zookeeper/zk"
 	"go.uber.org/goleak"
 
+	"github.com/ftpclaim/ftpclaim/internal/testbed"
 	"github.com/ftpclaim/ftpclaim/internal/zkserver"
 	"github.com/ftpclaim/ftpclaim/zklock"
 )
@@ -338,7 +339,7 @@ func TestBadInput(t *testing.T) {
 
 func TestRootLeavesAnotherUsersDataAlone(t *testing.T) {
 	if os.Geteuid() != 0 {
-		t.Skip("only root can get into another user's directory")
+		testbed.CannotRun(t, errors.New("only root can get into another user's directory"))
 	}
 	dest := t.TempDir()
 	h, err := createHome(t.Context(), dest)

@@ -3,6 +3,7 @@
 package testbed
 
 import (
+	"os"
 	"testing"
 	"time"
 )
@@ -28,4 +29,13 @@ func poll(cond func() bool) bool {
 		time.Sleep(pause)
 	}
 	return true
+}
+
+// CannotRun skips a test that this machine or user cannot run, or fails it if CI is set.
+func CannotRun(t testing.TB, why error) {
+	t.Helper()
+	if os.Getenv("CI") != "" {
+		t.Fatalf("CI is set, so this test must run: %v", why)
+	}
+	t.Skipf("NOT RUN: %v", why)
 }

@@ -24,10 +24,7 @@ const Packages = "ftpclaim-base:packages"
 func Require(t testing.TB) (base string) {
 	t.Helper()
 	if _, err := Output(Script(t, "cluster.sh", "check")); err != nil {
-		if os.Getenv("CI") != "" {
-			t.Fatalf("CI is set, so this test must run: %v", err)
-		}
-		t.Skipf("this test DID NOT RUN: %v", err)
+		testbed.CannotRun(t, err)
 	}
 
 	// Test packages run side by side, and should not each build the images.

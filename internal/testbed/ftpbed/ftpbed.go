@@ -16,6 +16,8 @@ import (
 	"regexp"
 	"strconv"
 	"testing"
+
+	"github.com/ftpclaim/ftpclaim/internal/testbed"
 )
 
 // Kind is a server program.
@@ -89,8 +91,8 @@ type Server struct {
 func Start(t testing.TB, o Options) *Server {
 	t.Helper()
 	s, err := New(o)
-	if errors.Is(err, ErrNeedsRoot) && os.Getenv("CI") == "" {
-		t.Skipf("NOT RUN: %v", err)
+	if errors.Is(err, ErrNeedsRoot) {
+		testbed.CannotRun(t, err)
 	}
 	if err != nil {
 		t.Fatal(err)

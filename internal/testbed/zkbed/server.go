@@ -72,6 +72,17 @@ func Start(t testing.TB, options ...Option) *Server {
 	return s
 }
 
+// Main is the TestMain of a package whose tests share one server.
+func Main(m *testing.M, shared **Server, options ...Option) {
+	var err error
+	if *shared, err = New(options...); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	defer (*shared).Close()
+	m.Run()
+}
+
 // New runs a server until Close.
 func New(options ...Option) (*Server, error) {
 	for try := 1; ; try++ {
