@@ -167,6 +167,19 @@ func (b *bench) until(what string, every time.Duration, done func() bool) {
 	}
 }
 
+// awaitTracking waits until the kernel's connection tracker, if it is on, has
+// room for the transfers of so many files. It remembers each for two minutes,
+// and once it is full, drops packets for whoever runs next.
+func (b *bench) awaitTracking(files int) {
+	read := func(name string) float64 {
+		return number(`(\d+)`, string(must(os.ReadFile("/proc/sys/net/netfilter/nf_conntrack_"+name))))
+	}
+	if exists("/proc/sys/net/netfilter/nf_conntrack_max") {
+		room := read("max")
+		b.until("the connection tracker has room", time.Second, func() bool { return room-read("count") >= min(3*float64(files), 0.9*room) })
+	}
+}
+
 func exists(name string) bool {
 	_, err := os.Lstat(name)
 	return err == nil
@@ -182,6 +195,7 @@ func timed(do func()) float64 {
 func (b *bench) warmUp() {
 	server, _ := b.source(ftpbed.Options{}, 5000, 0)
 	for range 5 {
+		b.awaitTracking(5000)
 		b.worker(server.URL(), b.newDir(), b.unique(), "--once").wait()
 	}
 }

@@ -27,6 +27,7 @@ const connections = 16
 func (b *bench) copier(name string, want sums, copyTo func(dest string)) contestant {
 	return contestant{name, func() float64 {
 		dest := b.newDir()
+		b.awaitTracking(len(want))
 		syscall.Sync()
 		seconds := timed(func() { copyTo(dest) })
 		verify(want, dest)
@@ -81,6 +82,7 @@ func (b *bench) fetchOnly(url string, want sums) contestant {
 	return contestant{"Our FTP commands alone", func() float64 {
 		var mu sync.Mutex
 		got := sums{}
+		b.awaitTracking(len(want))
 		seconds := timed(func() {
 			source := must(ftpscan.Open(ftpscan.Config{URL: url, Connections: connections}))
 			defer source.Close()

@@ -43,6 +43,7 @@ func (b *bench) atScale(count int) (figures []figure) {
 		})
 	}
 
+	b.awaitTracking(count)
 	heap := b.zooKeeperHeap(session)
 	worker := b.worker(server.URL(), dest, feed)
 	settled()
