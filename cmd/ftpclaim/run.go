@@ -97,7 +97,8 @@ func (a *app) runFeeds(c *config.Config) error {
 
 // paceCollector has garbage collected early, since most of a large heap is the
 // table of listed files, which lives on. The ballast that it returns is never
-// touched, so takes no memory, and keeps a small heap from being collected all the time.
+// touched. It keeps a small heap from being collected all the time, at the cost
+// of about 10 MiB more garbage.
 func paceCollector() (ballast []byte) {
 	if os.Getenv("GOGC") != "" {
 		return nil

@@ -2,7 +2,6 @@ package monitoring
 
 import (
 	"io"
-	"log"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -19,14 +18,7 @@ import (
 
 var zookeeper *zkbed.Server
 
-func TestMain(m *testing.M) {
-	var err error
-	if zookeeper, err = zkbed.New(); err != nil {
-		log.Fatal(err)
-	}
-	defer zookeeper.Close()
-	m.Run()
-}
+func TestMain(m *testing.M) { zkbed.Main(m, &zookeeper) }
 
 // root is a part of ZooKeeper that is this test's own, also under -count.
 func root(t *testing.T) string { return "/" + filepath.Base(filepath.Dir(t.TempDir())) }
